@@ -1,0 +1,84 @@
+"""Rows held as a list of blocks. All work that grows with the rows is a map or a sum over them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+B = TypeVar("B", covariant=True)
+R = TypeVar("R")
+
+BLOCK_ROWS = 32_768  # a few vectors of this length stay in a core's cache
+
+
+class Blocks(Generic[B]):
+    """Blocks in memory. `data.partitioned` has the twin whose blocks stay on Dask workers.
+
+    Each method calls `function(block, *args)`. An argument that is itself `Blocks` is walked in step.
+    """
+
+    in_memory = True
+
+    def __init__(self, items: Sequence[Any]) -> None:
+        self.items = items
+
+    def collect(self, function: Callable[..., R], *args: Any) -> list[R]:
+        """Each block's answer, which should be small."""
+        return [function(*call) for call in self._calls(args)]
+
+    def map(self, function: Callable[..., R], *args: Any) -> "Blocks[R]":
+        return Blocks(self.collect(function, *args))
+
+    def sum(self, function: Callable[..., R], *args: Any) -> R:
+        """The blocks' answers added up: numbers, arrays, or tuples, lists and dicts of them."""
+        return reduce(add, (function(*call) for call in self._calls(args)))
+
+    def keep(self) -> "Blocks[B]":
+        """The same blocks, computed once because many sums will read them."""
+        return self
+
+    def split(self, rows: int, size: int = BLOCK_ROWS) -> "Blocks[B]":
+        """One block of `rows` rows as views of at most `size`."""
+        if rows <= size:
+            return self
+        (whole,) = self.items
+        return Blocks([take(whole, slice(start, start + size)) for start in range(0, rows, size)])
+
+    def _calls(self, args: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+        for position, item in enumerate(self.items):
+            yield item, *(arg.items[position] if isinstance(arg, Blocks) else arg for arg in args)
+
+
+def add(left: Any, right: Any) -> Any:
+    if isinstance(left, dict):
+        return left | {key: add(left[key], value) if key in left else value for key, value in right.items()}
+    if isinstance(left, tuple | list):
+        return _like(left, map(add, left, right))
+    return left + right
+
+
+def take(block: Any, rows: slice | Array) -> Any:
+    """Some rows of a block. Rows run along an array's last axis."""
+    if isinstance(block, np.ndarray):
+        return block[..., rows]
+    if isinstance(block, dict):
+        return {key: take(value, rows) for key, value in block.items()}
+    if isinstance(block, tuple):
+        return _like(block, (take(part, rows) for part in block))
+    return block.take(rows) if hasattr(block, "take") and not np.isscalar(block) else block
+
+
+def _like(model: Any, parts: Iterator[Any]) -> Any:
+    return getattr(model, "_make", type(model))(parts)
+
+
+def weighted(values: Array, weights: Array | None) -> Array:
+    """`None` stands for weights that are all 1, and saves the pass."""
+    return values if weights is None else values * weights
+
+
+def total(weights: Array | None, rows: int) -> float:
+    return float(rows if weights is None else weights.sum())

@@ -1,0 +1,96 @@
+"""What is known of each row besides its features: its label, its weight and its sensitive values."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..blocks import BLOCK_ROWS, Array, Blocks, total
+from ..errors import InputError, choose, unknown
+from .align import Aligned
+from .sensitive import SensitiveColumn, read_sensitive
+from .table import Table
+
+
+class People(NamedTuple):
+    """One block. At most one of `weights` and `counts` is set."""
+
+    position: Array  # of each row in the whole input
+    y: Array | None
+    sensitive: dict[str, Array]
+    weights: Array | None  # sampling weights, with a mean of 1
+    counts: Array | None  # frequency weights
+
+    @property
+    def mass(self) -> Array | None:
+        return self.counts if self.weights is None else self.weights
+
+
+@dataclass(frozen=True)
+class Population:
+    people: Blocks[People]
+    columns: list[SensitiveColumn]
+    rows: int
+    size: float  # the rows' total weight
+    labelled: bool
+
+    def select(self, names: Sequence[str] | None) -> list[SensitiveColumn]:
+        if not self.columns:
+            raise InputError(
+                "A fairness constraint or penalty needs sensitive_features, and none were given."
+            )
+        by_name = {column.name: column for column in self.columns}
+        for name in names or ():
+            if name not in by_name:
+                raise unknown("sensitive column", name, by_name)
+        return [by_name[name] for name in names] if names else self.columns
+
+    def split(self, size: int = BLOCK_ROWS) -> "Population":
+        return replace(self, people=self.people.split(self.rows, size))
+
+
+def _checked_weights(table: Table) -> Array:
+    weights = table.finite(table.only())
+    table.refuse(table.only(), weights < 0, "a negative weight")
+    return weights
+
+
+def read_weights(aligned: Aligned, weight_type: str) -> tuple[Blocks[Array | None], Blocks[Array | None]]:
+    """Sampling weights and counts, from the input `sample_weight`. At least one is None in every block."""
+    is_frequency = choose("weight_type", weight_type, {"sampling": False, "frequency": True})
+    absent: Blocks[Array | None] = next(iter(aligned.tables.values())).map(lambda _: None)
+    if "sample_weight" not in aligned.tables:
+        return absent, absent
+    weights = aligned.tables["sample_weight"].map(_checked_weights).keep()
+    mass, rows = weights.sum(lambda block: (block.sum(), np.count_nonzero(block)))
+    if rows == 0:
+        raise InputError("sample_weight is zero in every row.")
+    return (absent, weights) if is_frequency else (weights.map(lambda block: block * (rows / mass)), absent)
+
+
+def read_population(
+    aligned: Aligned,
+    y: Blocks[Array] | None = None,
+    *,
+    weight_type: str = "sampling",
+    names_in_x: Sequence[str] = (),
+    categorical: Collection[str] = (),
+    continuous: Collection[str] = (),
+) -> Population:
+    """Read the inputs `sensitive_features` (or the columns `names_in_x` of `X`) and `sample_weight`."""
+    weights, counts = read_weights(aligned, weight_type)
+    mass = weights.map(lambda sampling, frequency: frequency if sampling is None else sampling, counts)
+    tables = aligned.tables.get("sensitive_features") or next(iter(aligned.tables.values()))
+    header = aligned.headers.get("sensitive_features")
+    names = header.names if header else names_in_x
+    columns = read_sensitive(tables, names, mass, aligned.rows, categorical, continuous)
+
+    def gather(table: Table, labels: Array | None, sampling: Array | None, frequency: Array | None) -> People:
+        position = np.arange(table.offset, table.offset + table.rows)
+        sensitive = {column.name: column.encode(table) for column in columns}
+        return People(position, labels, sensitive, sampling, frequency)
+
+    people = tables.map(gather, y, weights, counts).keep()
+    size = people.sum(lambda block: total(block.mass, len(block.position)))
+    return Population(people, columns, aligned.rows, size, labelled=y is not None)

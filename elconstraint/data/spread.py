@@ -1,0 +1,113 @@
+"""Medians and robust spreads of numeric columns, from tables of values that blocks can pool."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..blocks import Array, Blocks
+
+SAMPLE_ROWS = 50_021  # beyond this, quantiles come from evenly spaced rows; a prime avoids periodic data
+FEW = 100  # a sample with fewer values off the median says too little of the spread
+
+
+class Distribution(NamedTuple):
+    values: Array  # distinct and sorted
+    mass: Array
+
+    def quantiles(self, shares: Any) -> Array:
+        """Midway between the lower and upper quantile, so that a change of sign mirrors them."""
+        cumulative = np.cumsum(self.mass)
+        at, slack = np.asarray(shares) * cumulative[-1], 1e-12 * cumulative[-1]
+        lower, upper = np.searchsorted(cumulative, [at - slack, at + slack]).clip(max=len(cumulative) - 1)
+        return (self.values[lower] + self.values[upper]) / 2
+
+    def without(self, value: float) -> "Distribution":
+        others = self.values != value
+        return Distribution(self.values[others], self.mass[others])
+
+
+def distribution(values: Array, weights: Array | None) -> Distribution:
+    if weights is None:
+        distinct, mass = np.unique(values, return_counts=True)
+    else:
+        distinct, position = np.unique(values, return_inverse=True)
+        mass = np.bincount(position, weights, minlength=len(distinct))
+    present = np.isfinite(distinct) & (mass > 0)
+    return Distribution(distinct[present].astype(float), mass[present])
+
+
+def pool(parts: Sequence[Distribution]) -> Distribution:
+    return parts[0] if len(parts) == 1 else distribution(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def sample_positions(offset: int, length: int, rows: int) -> slice | Array:
+    """Which rows of a block are in the sample. It does not depend on where the blocks were cut."""
+    if rows <= SAMPLE_ROWS:
+        return slice(None)
+    positions = np.arange(SAMPLE_ROWS) * rows // SAMPLE_ROWS - offset
+    return positions[(positions >= 0) & (positions < length)]
+
+
+def column_distributions(matrix: Any, weights: Array | None) -> Iterator[Distribution]:
+    if not sparse.issparse(matrix):
+        for start in range(0, matrix.shape[1], 16):
+            for column in np.ascontiguousarray(matrix[:, start : start + 16].T):
+                yield distribution(column, weights)
+        return
+    weights = np.ones(matrix.shape[0]) if weights is None else weights
+    matrix, everyone = matrix.tocsc(), weights.sum()
+    for start, stop in zip(matrix.indptr, matrix.indptr[1:], strict=False):
+        stored = weights[matrix.indices[start:stop]]
+        zeros = everyone - stored.sum() if stop - start < matrix.shape[0] else 0.0
+        yield distribution(np.append(matrix.data[start:stop], 0.0), np.append(stored, zeros))
+
+
+class Spread(NamedTuple):
+    median: float
+    scale: float
+    sample: Distribution
+
+
+def measure(
+    matrices: Blocks[Any], weights: Blocks[Array | None], offsets: Blocks[int], rows: int
+) -> list[Spread]:
+    """Each column's median and scale.
+
+    A two-valued column's scale is its gap. Any other's is the quartiles' distance from the median among
+    the values that differ from it: the standard deviation of a normal column, deaf to outliers, and not
+    zero for a column that is mostly zeros.
+    """
+
+    def sampled(matrix: Any, mass: Array | None, offset: int) -> list[Distribution]:
+        at = sample_positions(offset, matrix.shape[0], rows)
+        return list(column_distributions(matrix[at], None if mass is None else mass[at]))
+
+    found = [pool(parts) for parts in zip(*matrices.collect(sampled, weights, offsets), strict=True)]
+    thin = [j for j, column in enumerate(found) if rows > SAMPLE_ROWS and _is_thin(column)]
+    if thin:
+        whole = matrices.collect(
+            lambda matrix, mass: list(column_distributions(matrix[:, thin], mass)), weights
+        )
+        for j, parts in zip(thin, zip(*whole, strict=True), strict=True):
+            found[j] = pool(parts)
+    return [_spread(column) for column in found]
+
+
+def _is_thin(column: Distribution) -> bool:
+    if len(column.values) == 2:
+        return False
+    return len(column.values) < 2 or 1 - column.mass.max() / column.mass.sum() < FEW / SAMPLE_ROWS
+
+
+def _spread(column: Distribution) -> Spread:
+    if len(column.values) == 0:
+        return Spread(0.0, 1.0, column)
+    median = float(column.quantiles(0.5))
+    if len(column.values) <= 2:
+        return Spread(median, float(np.ptp(column.values)) or abs(median) or 1.0, column)
+    quartiles = column.without(median).quantiles([0.25, 0.75])
+    return Spread(
+        median, float(np.abs(quartiles - median).sum()) / 1.349 or float(np.ptp(column.values)), column
+    )

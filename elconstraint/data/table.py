@@ -1,0 +1,202 @@
+"""One view of whatever holds the user's columns: a DataFrame, Series, list, array or sparse matrix."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..blocks import Array
+from ..errors import InputError, listing, unknown
+
+
+class Factor(NamedTuple):
+    """A column of groups. A code of −1 is a missing value."""
+
+    codes: Array
+    levels: list[Any]
+
+    def recode(self, by_level: Sequence[Any] | Array, missing: Any) -> Array:
+        return np.append(by_level, missing).take(self.codes)
+
+    def tally(self, weights: Array | None = None) -> dict[Any, float]:
+        """The rows, or their weight, at each level that occurs. Missing values count under None."""
+        sums = np.bincount(self.codes + 1, weights, minlength=len(self.levels) + 1).tolist()
+        return {level: mass for level, mass in zip([None, *self.levels], sums, strict=True) if mass}
+
+
+def factorize(values: Any) -> Factor:
+    codes, levels = pd.factorize(values)
+    return Factor(
+        codes, [level.item() if isinstance(level, np.generic) else level for level in levels.tolist()]
+    )
+
+
+class Table:
+    """Named columns. `role` is the argument they came in by, and `offset` their first row's position."""
+
+    def __init__(self, data: Any, role: str, offset: int = 0) -> None:
+        self.role, self.offset = role, offset
+        self._columns: dict[str, Array | Factor] = {}
+        self.named = isinstance(data, pd.DataFrame | dict) or getattr(data, "name", None) is not None
+        self.index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
+        self.data = _two_dimensional(data, role)
+        self.rows, width = self.data.shape
+        if self.named or hasattr(data, "columns"):
+            self.named, self.names = True, [str(name) for name in self.data.columns]
+        else:
+            self.names = (
+                [role] if width == 1 and role != "X" else [f"{role[0].lower()}{j}" for j in range(width)]
+            )
+        self._position = {name: j for j, name in enumerate(self.names)}
+        if len(self._position) < width:
+            repeated = [name for name, times in Counter(self.names).items() if times > 1]
+            raise InputError(
+                f"{role} has more than one column named {listing(repeated)}. Rename or drop one."
+            )
+
+    @property
+    def is_matrix(self) -> bool:
+        """Whether all columns are numbers in one array."""
+        return not isinstance(self.data, pd.DataFrame)
+
+    def require(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name not in self._position:
+                raise unknown(f"column in {self.role} named", name, self.names)
+
+    def only(self) -> str:
+        if len(self.names) != 1:
+            raise InputError(f"{self.role} must be one column, not {len(self.names)}.")
+        return self.names[0]
+
+    def column(self, name: str) -> Array | Factor:
+        """Numbers as an array; text, categories and booleans as a Factor."""
+        if name not in self._columns:
+            self.require([name])
+            position = self._position[name]
+            if sparse.issparse(self.data):
+                self._columns[name] = self.data[:, [position]].toarray().ravel()
+            elif self.is_matrix:
+                values = self.data[:, position]
+                self._columns[name] = factorize(values) if values.dtype.kind == "b" else values
+            else:
+                self._columns[name] = self._read(name, self.data[self.data.columns[position]])
+        return self._columns[name]
+
+    def factor(self, name: str) -> Factor:
+        column = self.column(name)
+        if isinstance(column, Factor):
+            return column
+        self.refuse(name, np.isinf(column), "an infinite value")
+        return factorize(column)
+
+    def numbers(self, name: str) -> Array:
+        """The column as floats, with NaN where a value is missing. Text must spell numbers."""
+        column = self.column(name)
+        if not isinstance(column, Factor):
+            return column.astype(float, copy=False)
+        values, words = parse_numbers(column.levels)
+        if words.any():
+            found = listing(level for level, is_word in zip(column.levels, words, strict=True) if is_word)
+            self.refuse(
+                name,
+                column.recode(words, False),
+                f"text ({found}) among its numbers",
+                "Correct or empty those cells, or name the column under `categorical` if it holds codes.",
+            )
+        return column.recode(values, np.nan)
+
+    def finite(self, name: str) -> Array:
+        values = self.numbers(name)
+        if not np.isfinite(values).all():
+            self.refuse(name, np.isnan(values), "a missing value (NaN)", "Fill it in or drop those rows.")
+            self.refuse(name, np.isinf(values), "an infinite value")
+        return values
+
+    def matrix(self, names: Sequence[str]) -> Any:
+        """Numeric columns side by side, without a copy where the input already has them so."""
+        if self.is_matrix:
+            return (
+                self.data if list(names) == self.names else self.data[:, [self._position[n] for n in names]]
+            )
+        if self.rows > 100_000 and list(names) == self.names and self.data.dtypes.map(_is_float).all():
+            return self.data.to_numpy()
+        stacked = np.empty((len(names), self.rows))
+        for row, name in zip(stacked, names, strict=True):
+            row[:] = self.numbers(name)
+        return stacked.T
+
+    def refuse(self, name: str, bad: Array, what: str, advice: str = "") -> None:
+        """Raise if any row is `bad`, naming the column and the first such rows."""
+        if bad.any():
+            rows = np.flatnonzero(bad)
+            labels = (rows + self.offset if self.index is None else self.index[rows]).tolist()
+            unit = "line" if getattr(self.index, "name", None) == "line" else "row"
+            place = self.role if name == self.role else f"Column {name!r} of {self.role}"
+            raise InputError(
+                f"{place} has {what} in {unit}{'s' * (len(rows) > 1)} {listing(labels)}. {advice}".strip()
+            )
+
+    def _read(self, name: str, series: pd.Series) -> Array | Factor:
+        if series.dtype == object:
+            kind = pd.api.types.infer_dtype(series)
+            if kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
+                series = pd.to_numeric(series)
+        if series.dtype.kind in "mMc":
+            raise InputError(
+                f"Column {name!r} of {self.role} holds {series.dtype} values. "
+                "Turn it into real numbers, such as an age in days, or drop it."
+            )
+        if series.dtype.kind not in "iuf":
+            try:
+                return factorize(series.array)
+            except TypeError as error:
+                raise InputError(
+                    f"Column {name!r} of {self.role} must hold numbers or text: {error}."
+                ) from None
+        if isinstance(series.dtype, np.dtype) or not series.hasnans:
+            return series.to_numpy()
+        return series.to_numpy(dtype=float, na_value=np.nan)
+
+
+MISSING_WORDS = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a"})
+
+
+def parse_numbers(levels: Sequence[Any]) -> tuple[Array, Array]:
+    """Each level as a number, and which levels are words: neither numbers nor a way to write "missing"."""
+    values = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").to_numpy(dtype=float)
+    words = np.isnan(values)
+    for position in np.flatnonzero(words):
+        words[position] = str(levels[position]).strip().casefold() not in MISSING_WORDS
+    return values, words
+
+
+def _is_float(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind == "f"
+
+
+def _two_dimensional(data: Any, role: str) -> Any:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series | pd.Categorical | pd.Index | dict):
+        return pd.DataFrame(data)
+    if sparse.issparse(data):
+        return sparse.csr_array(data).astype(float, copy=False)
+    if hasattr(data, "to_pandas"):  # Polars and Arrow
+        return _two_dimensional(data.to_pandas(), role)
+    try:
+        array = np.asarray(data)
+        if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+            array = np.asarray(data, dtype=object)  # keeps numbers and NaN beside text as they are
+    except ValueError:
+        raise InputError(f"The rows of {role} differ in length.") from None
+    if array.ndim not in ((2,) if role == "X" else (1, 2)):
+        shape = "a table of rows by columns" if role == "X" else "a value for each row"
+        raise InputError(f"{role} must be {shape}, not a {type(data).__name__} of shape {array.shape}.")
+    array = array[:, None] if array.ndim == 1 else array
+    if np.ma.is_masked(data):
+        array = np.where(np.ma.getmaskarray(data).reshape(array.shape), np.nan, array)
+    return array if array.dtype.kind in "biuf" else pd.DataFrame(array)

@@ -1,0 +1,16 @@
+"""Empirical likelihood for a mean. Nothing here knows of fairness."""
+
+from .dual import Sample, pseudo_log, solve_multiplier
+from .region import confidence_limit, extreme_weights
+from .test import ELTest, chi2_bound, chi2_p_value
+
+__all__ = [
+    "ELTest",
+    "Sample",
+    "chi2_bound",
+    "chi2_p_value",
+    "confidence_limit",
+    "extreme_weights",
+    "pseudo_log",
+    "solve_multiplier",
+]

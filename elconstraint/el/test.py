@@ -1,0 +1,118 @@
+"""An empirical-likelihood test of a mean, with its intervals and region."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc, chdtri
+
+from ..blocks import Array, Blocks, total, weighted
+from ..errors import InputError, check_number
+from ..linalg import DEPENDENT, inverse_root
+from .dual import Sample, solve_multiplier
+from .region import confidence_limit
+
+
+def chi2_bound(alpha: float, df: int) -> float:
+    """The upper α quantile of χ²: infinite at α = 0, zero at α = 1."""
+    return float(chdtri(df, alpha)) if df else np.inf
+
+
+def chi2_p_value(statistic: float, df: int) -> float:
+    return float(chdtrc(df, statistic)) if df else float(statistic == 0)
+
+
+def _totals(sample: Sample) -> tuple[float, float, Array]:
+    values, weights, counts = sample
+    mass = total(counts if weights is None else weighted(weights, counts), values.shape[1])
+    return sample.size, mass, weighted(values, counts).sum(axis=1)
+
+
+def _scatter(sample: Sample, mean: Array) -> Array:
+    residuals = sample.residuals(mean).values
+    return weighted(residuals, sample.counts) @ residuals.T
+
+
+class ELTest:
+    """The test that a sample's mean is `mean`.
+
+    `statistic`, `df` and `p_value` are the test; `estimate` and `multiplier` (λ) have an entry for each
+    of `columns`; `weights` are the probabilities on the rows under which the hypothesis holds.
+    """
+
+    def __init__(
+        self,
+        sample: Blocks[Sample],
+        mean: Any = 0.0,
+        *,
+        df: int | None = None,
+        columns: Sequence[str] = (),
+        start: Array | None = None,
+    ) -> None:
+        self._sample = sample
+        self._size, mass, sums = sample.sum(_totals)
+        self.estimate: Array = sums / mass
+        self.columns = list(columns)
+        self.mean = self._point(mean)
+        self._residuals = sample.map(Sample.residuals, self.mean) if self.mean.any() else sample
+        start = np.zeros_like(sums) if start is None else start
+        self.multiplier, self.statistic = solve_multiplier(self._residuals, self._size, start)
+        if df is None:
+            df = inverse_root(sample.sum(_scatter, self.mean), DEPENDENT).shape[1]
+        self.df: int = df
+        self.p_value = chi2_p_value(self.statistic, df)
+
+    @property
+    def weights(self) -> Array:
+        """They sum to 1. Outside the hull no such weights exist, and all are 0."""
+        lam, size, possible = self.multiplier, self._size, np.isfinite(self.statistic)
+
+        def of(block: Sample) -> Array:
+            u = 1 + np.dot(lam, block.values)
+            return weighted(np.divide(possible / size, u, out=np.zeros_like(u), where=u > 0), block.counts)
+
+        return np.concatenate(self._residuals.collect(of))
+
+    def interval(self, level: float = 0.95) -> Any:
+        """(low, high). With several columns, a row of them for each column taken alone."""
+        bound = self._bound(level, 1)
+        limits = []
+        for index in range(len(self.estimate)):
+            column, estimate = self._sample.map(Sample.column, index), self.estimate[[index]]
+            low, high = (confidence_limit(column, estimate, np.array([sign]), bound) for sign in (1.0, -1.0))
+            limits.append((float(low[0]), float(high[0])))
+        return limits[0] if len(limits) == 1 else np.array(limits)
+
+    def contains(self, point: Any, level: float = 0.95) -> bool:
+        """Whether `point` lies in the joint confidence region (7)."""
+        statistic = ELTest(self._sample, point, df=self.df).statistic
+        return bool(np.isfinite(statistic) and statistic <= self._bound(level, self.df))
+
+    def region(self, level: float = 0.95, points: int = 90) -> Array:
+        """`points` × 2 coordinates around the edge of the region, or its shadow on the first two columns."""
+        if len(self.estimate) < 2:
+            raise InputError("A region needs two columns. For one, use interval().")
+        # Directions evenly spaced after whitening give evenly spaced points whatever the units.
+        whiten = inverse_root(self._sample.sum(_scatter, self.estimate)[:2, :2])
+        angles = np.linspace(0, 2 * np.pi, points)
+        directions = np.zeros((points, len(self.estimate)))
+        directions[:, :2] = (whiten @ np.array([np.cos(angles), np.sin(angles)])[: whiten.shape[1]]).T
+        bound = self._bound(level, self.df)
+        return np.array([confidence_limit(self._sample, self.estimate, u, bound)[:2] for u in directions])
+
+    def __repr__(self) -> str:
+        return f"ELTest(statistic={self.statistic:.6g}, df={self.df}, p_value={self.p_value:.4g})"
+
+    def _point(self, mean: Any) -> Array:
+        try:
+            point = np.broadcast_to(np.asarray(mean, dtype=float), self.estimate.shape)
+        except (TypeError, ValueError):
+            point = np.array([np.nan])
+        if not np.isfinite(point).all():
+            raise InputError(f"The mean must be one finite number or {len(self.estimate)}, not {mean!r}.")
+        return point
+
+    @staticmethod
+    def _bound(level: float, df: int) -> float:
+        check_number("level", level, 0, 1, strict=True)
+        return chi2_bound(1 - level, df)

@@ -1,0 +1,38 @@
+"""Small symmetric matrices that may be singular, handled so that their columns' units do not matter."""
+
+import numpy as np
+
+from .blocks import Array
+
+DEPENDENT = 1e-11  # a column is redundant when the others leave this share of its variance
+
+
+def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
+    """`matrix` as scale, correlation, scale. An empty column keeps a scale of 1."""
+    scale = np.sqrt(np.abs(matrix.diagonal()))
+    scale[scale == 0] = 1.0
+    return matrix / scale / scale[:, None], scale
+
+
+def inverse_root(matrix: Array, cutoff: float = 1e-13) -> Array:
+    """W with W'·matrix·W = I, one column for each direction in which `matrix` is positive."""
+    correlation, scale = unit_diagonal(matrix)
+    values, vectors = np.linalg.eigh(correlation)
+    kept = values > cutoff
+    return vectors[:, kept] / np.sqrt(values[kept]) / scale[:, None]
+
+
+def solve_semidefinite(matrix: Array, vector: Array) -> Array:
+    root = inverse_root(matrix)
+    return root @ (root.T @ vector)
+
+
+def independent_columns(gram: Array) -> Array:
+    """The first columns that span all the others, given their matrix of inner products."""
+    rest, _ = unit_diagonal(gram)
+    kept = []
+    for column in range(len(rest)):
+        if rest[column, column] > DEPENDENT:
+            kept.append(column)
+            rest = rest - np.outer(rest[column], rest[column]) / rest[column, column]
+    return np.array(kept, dtype=np.intp)
