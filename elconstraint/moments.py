@@ -156,7 +156,11 @@ class Moment:
 
 def row_weights(people: People, label: int | None) -> Array | None:
     """Sampling weights, made zero outside the rows with this label."""
-    return people.weights if label is None else weighted((people.y == label).astype(float), people.weights)
+    return (
+        people.weights
+        if label is None
+        else weighted((np.asarray(people.y) == label).astype(float), people.weights)
+    )
 
 
 def _raw_rows(people: People, bases: Sequence[Basis], label: int | None) -> MomentRows:

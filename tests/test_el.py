@@ -31,7 +31,7 @@ def test_agrees_with_statsmodels():
     one, theirs = elc.el_test(values[:, 0], 1.2), DescStat(values[:, 0])
     assert (one.statistic, one.p_value) == pytest.approx(tuple(theirs.test_mean(1.2))[:2], rel=1e-8)
     assert one.interval(0.9) == pytest.approx(theirs.ci_mean(sig=0.1), rel=1e-6)
-    joint = tuple(DescStat(values).mv_test_mean(np.ones(3)))[0]
+    joint, *_ = DescStat(values).mv_test_mean(np.ones(3))
     assert elc.el_test(values, 1.0).statistic == pytest.approx(joint, rel=1e-7)
 
 

@@ -29,6 +29,7 @@ class Distribution(NamedTuple):
 
 
 def distribution(values: Array, weights: Array | None) -> Distribution:
+    mass: Array
     if weights is None:
         distinct, mass = np.unique(values, return_counts=True)
     else:

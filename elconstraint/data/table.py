@@ -169,7 +169,7 @@ def parse_numbers(levels: Sequence[Any]) -> tuple[Array, Array]:
     """Each level as a number, and which levels are words: neither numbers nor a way to write "missing"."""
     values = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").to_numpy(dtype=float)
     words = np.isnan(values)
-    for position in np.flatnonzero(words):
+    for position in np.flatnonzero(words).tolist():
         words[position] = str(levels[position]).strip().casefold() not in MISSING_WORDS
     return values, words
 
