@@ -150,8 +150,14 @@ class Moment:
         score_sum, mass = self.rows.sum(MomentRows.score_sums, scores)
         return self.rows.map(MomentRows.sample, scores, score_sum / mass).keep()
 
-    def test(self, scores: Blocks[Array], covariance: float | Array = 0.0) -> ELTest:
-        return ELTest(self.sample(scores), covariance, df=len(self.independent), columns=self.names)
+    def test(
+        self, scores: Blocks[Array], covariance: float | Array = 0.0, small_sample: bool = False
+    ) -> ELTest:
+        sample, df = self.sample(scores), len(self.independent)
+        if small_sample:  # the jackknife pseudo-values of a covariance are n / (n − 1) times its g
+            factor = self.size / max(self.size - 1, 1)
+            sample = sample.map(lambda block: block._replace(values=factor * block.values)).keep()
+        return ELTest(sample, covariance, df=df, columns=self.names, small_sample=small_sample)
 
 
 def row_weights(people: People, label: int | None) -> Array | None:

@@ -4,33 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
 
-from ..blocks import Array, Blocks, total, weighted
+from ..blocks import Array, Blocks, weighted
 from ..errors import InputError, check_number
 from ..linalg import DEPENDENT, inverse_root
 from .dual import Sample, solve_multiplier
+from .interval import confidence_interval
+from .posterior import Posterior, posterior
+from .reference import Reference, bartlett, scatter, totals
 from .region import confidence_limit
-
-
-def chi2_bound(alpha: float, df: int) -> float:
-    """The upper α quantile of χ²: infinite at α = 0, zero at α = 1."""
-    return float(chdtri(df, alpha)) if df else np.inf
-
-
-def chi2_p_value(statistic: float, df: int) -> float:
-    return float(chdtrc(df, statistic)) if df else float(statistic == 0)
-
-
-def _totals(sample: Sample) -> tuple[float, float, Array]:
-    values, weights, counts = sample
-    mass = total(counts if weights is None else weighted(weights, counts), values.shape[1])
-    return sample.size, mass, weighted(values, counts).sum(axis=1)
-
-
-def _scatter(sample: Sample, mean: Array) -> Array:
-    residuals = sample.residuals(mean).values
-    return weighted(residuals, sample.counts) @ residuals.T
 
 
 class ELTest:
@@ -38,6 +20,7 @@ class ELTest:
 
     `statistic`, `df` and `p_value` are the test; `estimate` and `multiplier` (λ) have an entry for each
     of `columns`; `weights` are the probabilities on the rows under which the hypothesis holds.
+    With `small_sample`, the statistic is compared with a Bartlett-corrected F instead of χ².
     """
 
     def __init__(
@@ -48,9 +31,10 @@ class ELTest:
         df: int | None = None,
         columns: Sequence[str] = (),
         start: Array | None = None,
+        small_sample: bool = False,
     ) -> None:
         self._sample = sample
-        self._size, mass, sums = sample.sum(_totals)
+        self._size, mass, sums = sample.sum(totals)
         self.estimate: Array = sums / mass
         self.columns = list(columns)
         self.mean = self._point(mean)
@@ -58,9 +42,10 @@ class ELTest:
         start = np.zeros_like(sums) if start is None else start
         self.multiplier, self.statistic = solve_multiplier(self._residuals, self._size, start)
         if df is None:
-            df = inverse_root(sample.sum(_scatter, self.mean), DEPENDENT).shape[1]
+            df = inverse_root(sample.sum(scatter, self.mean), DEPENDENT).shape[1]
         self.df: int = df
-        self.p_value = chi2_p_value(self.statistic, df)
+        self.reference = bartlett(sample, self.estimate) if small_sample else Reference()
+        self.p_value = self.reference.p_value(self.statistic, df)
 
     @property
     def weights(self) -> Array:
@@ -76,12 +61,17 @@ class ELTest:
     def interval(self, level: float = 0.95) -> Any:
         """(low, high). With several columns, a row of them for each column taken alone."""
         bound = self._bound(level, 1)
-        limits = []
-        for index in range(len(self.estimate)):
-            column, estimate = self._sample.map(Sample.column, index), self.estimate[[index]]
-            low, high = (confidence_limit(column, estimate, np.array([sign]), bound) for sign in (1.0, -1.0))
-            limits.append((float(low[0]), float(high[0])))
+        limits = [
+            confidence_interval(self._sample.map(Sample.column, index), estimate, bound)
+            for index, estimate in enumerate(self.estimate.tolist())
+        ]
         return limits[0] if len(limits) == 1 else np.array(limits)
+
+    def posterior(self) -> Posterior:
+        """The Bayesian posterior of a single column's mean, under a flat prior."""
+        if len(self.estimate) != 1:
+            raise InputError(f"A posterior needs one column, not {len(self.estimate)}.")
+        return posterior(self._sample, self.reference)
 
     def contains(self, point: Any, level: float = 0.95) -> bool:
         """Whether `point` lies in the joint confidence region (7)."""
@@ -93,7 +83,7 @@ class ELTest:
         if len(self.estimate) < 2:
             raise InputError("A region needs two columns. For one, use interval().")
         # Directions evenly spaced after whitening give evenly spaced points whatever the units.
-        whiten = inverse_root(self._sample.sum(_scatter, self.estimate)[:2, :2])
+        whiten = inverse_root(self._sample.sum(scatter, self.estimate)[:2, :2])
         angles = np.linspace(0, 2 * np.pi, points)
         directions = np.zeros((points, len(self.estimate)))
         directions[:, :2] = (whiten @ np.array([np.cos(angles), np.sin(angles)])[: whiten.shape[1]]).T
@@ -112,7 +102,6 @@ class ELTest:
             raise InputError(f"The mean must be one finite number or {len(self.estimate)}, not {mean!r}.")
         return point
 
-    @staticmethod
-    def _bound(level: float, df: int) -> float:
+    def _bound(self, level: float, df: int) -> float:
         check_number("level", level, 0, 1, strict=True)
-        return chi2_bound(1 - level, df)
+        return self.reference.bound(1 - level, df)
