@@ -1,0 +1,72 @@
+"""Do outcomes come as often as the scores say, in every group?
+
+The moments are 1{group}·(y − p)·(1, p). They are not centred, so a score that is noise in one group shows.
+"""
+
+import numpy as np
+
+from ..blocks import Array, weighted
+from ..moments import Basis, Indicators, make_bases
+from .contrasts import EXACT, Contrast, el_contrast, no_posterior, share, share_sums, unit_sample
+from .joint import JointTest, Terms, joint_test
+from .rows import Rows
+from .study import Study
+
+LEAST_VARIANCE = 1e-6  # so that one outcome against a score of exactly 0 or 1 is not infinite evidence
+
+
+def scores_are_probabilities(study: Study) -> bool:
+    return study.scored and not study.rows.sum(
+        lambda rows: np.count_nonzero((rows.score < 0) | (rows.score > 1))
+    )
+
+
+def mean_score(study: Study) -> float:
+    total, mass = study.rows.sum(lambda rows: (rows.mass @ rows.score, rows.mass.sum()))
+    return float(total / mass)
+
+
+def calibration_terms(rows: Rows, columns: Array, centre: float) -> Terms:
+    p = np.asarray(rows.score)
+    both = weighted(np.concatenate([columns, columns * (p - centre)]), rows.weights)
+    return Terms(
+        both, rows.y - p, np.maximum(p * (1 - p), LEAST_VARIANCE), rows.weights, rows.counts, rows.cluster
+    )
+
+
+def _basis_terms(rows: Rows, bases: list[Basis], centre: float) -> Terms:
+    columns: list[Array] = [np.ones((1, len(rows.y)))]
+    for basis in bases:
+        columns.append(basis(rows.people()))
+        if isinstance(basis, Indicators) and len(basis.names) == 1:  # the mirror image may be the small group
+            columns.append(~columns[-1])
+    return calibration_terms(rows, np.concatenate(columns, dtype=float), centre)
+
+
+def calibration_test(study: Study, spline: bool, small_sample: bool) -> JointTest:
+    terms = study.rows.map(_basis_terms, make_bases(study.columns, spline=spline), mean_score(study))
+    return joint_test(terms.keep(), small_sample)
+
+
+def score_bias(study: Study, column: str, group: int, small_sample: bool) -> Contrast:
+    """The group's rate of positive outcomes minus its mean score."""
+    members = study.scores.map(
+        lambda rows: rows._replace(sensitive={}).where(rows.sensitive[column] == group)
+    ).keep()
+    sums, scores = members.sum(
+        lambda rows: (
+            share_sums(rows, weighted(np.ones(len(rows.y)), rows.weights), rows.y),
+            rows.mass @ rows.score,
+        )
+    )
+    outcome, expected = share(sums), float(scores / (sums[0] + sums[1]))
+    bias, rates = outcome.rate - expected, (outcome.rate, expected)
+    if outcome.is_sparse:
+
+        def limits(alpha: float) -> tuple[float, float]:
+            low, high = outcome.limits(alpha)
+            return low - expected, high - expected
+
+        return Contrast(bias, EXACT, limits, no_posterior, rates)
+    sample = members.map(lambda rows: unit_sample(rows, rows.y - rows.score, np.ones(len(rows.y))))
+    return el_contrast(sample.keep(), bias, rates, small_sample)

@@ -1,0 +1,131 @@
+"""The joint test that some moments are zero: EL where the counts bear it, and else a score test."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from ..blocks import Array, Blocks, weighted
+from ..el import ELTest, Sample
+from ..linalg import DEPENDENT, independent_columns, inverse_root
+from .rows import unit_counts, unit_totals
+
+EL, SCORE = "empirical likelihood", "score"
+FEW = 5  # EL raises false alarms where fewer rows than this are expected in a cell
+
+
+class Terms(NamedTuple):
+    """A block of the moments Σ counts · columns · residuals. A residual is a 0 or 1 minus its probability."""
+
+    columns: Array  # times any sampling weights
+    residuals: Array
+    variances: Array  # of the residuals if the criterion holds: p(1 − p)
+    weights: Array | None
+    counts: Array | None
+    cluster: Array | None
+
+    def units(self, values: Array) -> Array:
+        return unit_totals(values, self.counts, self.cluster)
+
+    def unit_variances(self) -> Array:
+        """The mean over a unit's rows, and never zero, so that it can divide."""
+        total, rows = self.units(self.variances), self.units((self.variances > 0).astype(float))
+        return np.where(total > 0, total, 1) / np.where(rows > 0, rows, 1)
+
+
+def stack(first: Terms, second: Terms) -> Terms:
+    """The moments of two disjoint sets of rows, each being zero outside its own."""
+    return first._replace(
+        columns=np.concatenate([first.columns, second.columns]),
+        residuals=first.residuals + second.residuals,
+        variances=first.variances + second.variances,
+    )
+
+
+class NullSums(NamedTuple):
+    """What the score test needs. The covariances take the criterion to hold."""
+
+    moments: Array
+    apart: Array  # the moments' covariance if all rows are independent
+    together: Array  # and if the rows of a cluster always agree
+    squares: Array  # of weighted residuals: as seen, and as expected
+    products: Array  # likewise, over the pairs of rows in a cluster
+    powers: Array  # of each column, for the number of rows expected in its smaller cell
+
+    def covariance(self, everyone: "NullSums") -> Array:
+        """What weights and clusters do to it is learned from `everyone`, so it is steady for a small group."""
+        (seen, expected), (seen_pairs, expected_pairs) = everyone.squares, everyone.products
+        dispersion = seen / expected if seen else 1.0
+        correlation = np.clip(seen_pairs / expected_pairs, 0, dispersion) if expected_pairs > 1e-12 else 0.0
+        return dispersion * self.apart + correlation * (self.together - self.apart)
+
+    @property
+    def smallest_cell(self) -> float:
+        """About n·p(1 − p) for a group of n rows, and less as weights are uneven or rows share clusters."""
+        second, fourth = self.powers[:, self.powers[1] > 0]
+        return float((second**2 / fourth).min(initial=np.inf))
+
+
+def null_sums(terms: Terms) -> NullSums:
+    spreads = np.sqrt(terms.variances)
+    scaled = terms.columns * spreads
+    apart = together = weighted(scaled, terms.counts) @ scaled.T
+    squares = products = np.zeros(2)
+    if terms.weights is not None or terms.cluster is not None:
+        both = weighted(np.array([terms.residuals, spreads]), terms.weights)
+        squares = weighted(both**2, terms.counts).sum(axis=1)
+    if terms.cluster is not None:
+        totals = terms.units(scaled)
+        together, products = totals @ totals.T, (terms.units(both) ** 2).sum(axis=1) - squares
+        scaled = terms.units(np.abs(scaled))
+    shares = scaled**2
+    counted = weighted(shares, unit_counts(terms.counts, terms.cluster))
+    powers = np.array([counted.sum(axis=1), (counted * shares) @ (1 / terms.unit_variances())])
+    moments = terms.columns @ weighted(terms.residuals, terms.counts)
+    return NullSums(moments, apart, together, squares, products, powers)
+
+
+def excess_variance(terms: Terms, sums: NullSums) -> float:
+    """How far the score statistic's variance exceeds that of χ², through rare outcomes in influential rows."""
+    z = np.dot(
+        inverse_root(sums.together, DEPENDENT).T, terms.units(terms.columns * np.sqrt(terms.variances))
+    )
+    leverage = (z * z).sum(axis=0)
+    return float(
+        weighted(leverage**2, unit_counts(terms.counts, terms.cluster)) @ (1 / terms.unit_variances() - 6)
+    )
+
+
+class JointTest(NamedTuple):
+    statistic: float
+    df: int
+    p_value: float
+    method: str
+
+
+def score_test(moments: Array, covariance: Array, excess: float) -> JointTest:
+    """Pearson's test, for any columns, against a χ² stretched to the statistic's own variance."""
+    z = moments @ inverse_root(covariance, DEPENDENT)
+    statistic, df = float(z @ z), len(z)
+    if not df:
+        return JointTest(0.0, 0, 1.0, SCORE)
+    stretch = 1 + max(excess, 0) / (2 * df)
+    return JointTest(statistic, df, float(chdtrc(df / stretch, statistic / stretch)), SCORE)
+
+
+def moment_sample(terms: Terms, kept: Array | slice = slice(None)) -> Sample:
+    return Sample(
+        terms.units(terms.columns[kept] * terms.residuals), None, unit_counts(terms.counts, terms.cluster)
+    )
+
+
+def joint_test(terms: Blocks[Terms], small_sample: bool, inflation: float = 1.0) -> JointTest:
+    """`inflation` is the variance that the residuals lost when their probabilities were estimated."""
+    sums = terms.sum(null_sums)
+    kept = independent_columns(sums.apart)
+    if not len(kept) or (small_sample and sums.smallest_cell < FEW):
+        covariance = inflation * sums.covariance(sums)
+        return score_test(sums.moments, covariance, terms.sum(excess_variance, sums))
+    test = ELTest(terms.map(moment_sample, kept).keep(), df=len(kept), small_sample=small_sample)
+    p_value = test.reference.p_value(test.statistic / inflation, test.df) if small_sample else test.p_value
+    return JointTest(test.statistic, test.df, p_value, EL)

@@ -1,0 +1,100 @@
+"""The moments that training constrains, taken within strata: is a rate the same for everyone?"""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from ..blocks import Array, Blocks, weighted
+from ..data.people import Population
+from ..linalg import DEPENDENT, solve_semidefinite
+from ..moments import Moment, MomentRows, make_bases, make_moment
+from .joint import JointTest, Terms, joint_test, stack
+from .rates import Rate
+from .rows import Rows
+from .study import Study
+
+
+class Dependence(NamedTuple):
+    correlation: float  # the greatest that any function in the column's basis has with the quantity
+    spread: float  # the standard deviation of the rate that this function fits
+
+
+class Parity(NamedTuple):
+    terms: Blocks[Terms]
+    inflation: float
+    dependence: dict[str, Dependence]  # by sensitive column
+
+
+def ratio(numerator: Array, denominator: Array) -> Array:
+    """Zero where the denominator is: an empty stratum adds nothing."""
+    return numerator / np.where(denominator > 0, denominator, np.inf)
+
+
+def centring_loss(mass: Array, squares: Array, importance: Array) -> float:
+    """n / (n − 1), averaged over the strata: residuals about a stratum's own mean vary too little."""
+    lost = np.minimum(ratio(squares, mass**2), 0.5)
+    return float(importance @ (1 / (1 - lost)) / importance.sum()) if importance.any() else 1.0
+
+
+def _moment(study: Study, rate: Rate, spline: bool) -> Moment | None:
+    if not study.cells.sum(lambda rows: np.count_nonzero(rate.among(rows))):
+        return None
+    population = Population(study.cells.map(Rows.people, rate.given), study.columns, 0, 0, labelled=True)
+    return make_moment(population, make_bases(study.columns, spline=spline), rate.label)
+
+
+def _stratum_sums(rows: Rows, block: MomentRows, rate: Rate, strata: int) -> tuple[Array, Array, Array]:
+    mass = rows.mass * rate.among(rows)
+    quantity = rate.quantity(rows)
+    return (
+        rows.by_stratum([mass, mass * quantity, weighted(mass, rows.weights)], strata),
+        rows.by_stratum(list(weighted(block.columns, rows.counts)), strata),
+        block.columns @ weighted(quantity, rows.counts),
+    )
+
+
+def _terms(rows: Rows, block: MomentRows, rate: Rate, means: Array, rates: Array, varies: Array) -> Terms:
+    columns, among, expected = block.columns, rate.among(rows), rows.of_stratum(rates)
+    if rows.stratum is not None:
+        columns = (columns - weighted(rows.of_stratum(means), block.weights)) * varies[:, None]
+    residuals = (rate.quantity(rows) - expected) * among
+    return Terms(
+        columns, residuals, expected * (1 - expected) * among, rows.weights, rows.counts, rows.cluster
+    )
+
+
+def measure_parities(study: Study, rates: dict[str, Rate], spline: bool) -> dict[str, Parity]:
+    """A rate that has no rows, like the precision of a model that selects no one, is left out."""
+    moments: dict[tuple[str, int | None], Moment | None] = {}
+    found = {}
+    for name, rate in rates.items():
+        if (rate.given, rate.label) not in moments:
+            moments[rate.given, rate.label] = _moment(study, rate, spline)
+        if moment := moments[rate.given, rate.label]:
+            found[name] = _parity(study, moment, rate)
+    return found
+
+
+def _parity(study: Study, moment: Moment, rate: Rate) -> Parity:
+    (mass, hits, squares), sums, products = study.cells.sum(_stratum_sums, moment.rows, rate, study.strata)
+    means, rates = ratio(sums, mass), ratio(hits, mass)
+    scatter = moment.scatter * moment.size - means @ sums.T
+    varies = scatter.diagonal() > DEPENDENT * moment.size * moment.scatter.diagonal()
+    variation, covariances = hits * (1 - rates), products - sums @ rates
+    dependence = {}
+    for column in study.columns:
+        own = varies & (np.array(moment.sources) == column.name)
+        fitted = covariances[own] @ solve_semidefinite(scatter[own][:, own], covariances[own])
+        correlation = min(fitted / variation.sum(), 1) ** 0.5 if variation.any() else 0.0
+        dependence[column.name] = Dependence(float(correlation), float(fitted / moment.size) ** 0.5)
+    terms = study.cells.map(_terms, moment.rows, rate, means, rates, varies).keep()
+    return Parity(terms, centring_loss(mass, squares, variation), dependence)
+
+
+def parity_test(parities: list[Parity], small_sample: bool) -> JointTest:
+    """Several rates are tested as one vector, because a cluster's rows may count in both."""
+    if not parities:
+        return JointTest(0.0, 0, 1.0, "none")
+    terms = reduce(lambda left, right: left.map(stack, right), (each.terms for each in parities))
+    return joint_test(terms, small_sample, max(each.inflation for each in parities))

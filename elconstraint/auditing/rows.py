@@ -1,0 +1,123 @@
+"""A block of audited rows, and the ways in which blocks are merged, totalled and moved."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..blocks import Array, Blocks, take, weighted
+from ..data.people import People
+
+MAX_PARTS = 16  # moving rows between k partitions takes k² tasks
+MAX_CELLS = 20_000
+
+
+class Rows(NamedTuple):
+    y: Array
+    decision: Array
+    score: Array | None
+    sensitive: dict[str, Array]
+    weights: Array | None  # sampling weights
+    counts: Array | None  # how many identical rows each stands for
+    stratum: Array | None
+    cluster: Array | None  # a cluster's rows lie together, in one block
+
+    @property
+    def mass(self) -> Array:
+        return weighted(np.ones(len(self.y)) if self.weights is None else self.weights, self.counts)
+
+    def people(self, label: str = "y") -> People:
+        """As moments read them, with the field `label` as the class that picks their rows."""
+        return People(np.empty(0), getattr(self, label), self.sensitive, self.weights, self.counts)
+
+    def where(self, chosen: Array) -> "Rows":
+        return self if chosen.all() else take(self, np.flatnonzero(chosen))
+
+    def by_stratum(self, values: Sequence[Array], strata: int) -> Array:
+        """A row of sums for each of `values`."""
+        if self.stratum is None:
+            return np.array([[each.sum()] for each in values])
+        return np.array([np.bincount(self.stratum, each, strata) for each in values], dtype=float)
+
+    def of_stratum(self, table: Array) -> Array:
+        """Each row's entry in a table whose last axis is the strata."""
+        return table if self.stratum is None else table[..., self.stratum]
+
+
+def unit_totals(values: Array, counts: Array | None, cluster: Array | None) -> Array:
+    """`values` for each independent unit: a row as it is, or the sum over a cluster's rows."""
+    if cluster is None or not len(cluster):
+        return values
+    starts = np.flatnonzero(np.append(True, cluster[1:] != cluster[:-1]))
+    return np.add.reduceat(weighted(values, counts), starts, axis=-1)
+
+
+def unit_counts(counts: Array | None, cluster: Array | None) -> Array | None:
+    return counts if cluster is None else None
+
+
+def cell_numbers(columns: Sequence[Array]) -> tuple[Array, Array]:
+    """A number for each distinct combination of values, and one row that has it."""
+    cell = np.zeros(len(columns[0]), dtype=np.intp)
+    for column in columns:
+        codes, levels = pd.factorize(column)
+        cell = pd.factorize(cell * len(levels) + codes)[0]
+    example = np.empty(cell.max(initial=-1) + 1, dtype=np.intp)
+    example[cell] = np.arange(len(cell))
+    return cell, example
+
+
+def _counted(rows: Rows) -> Rows:
+    decided = (2 * rows.y + rows.decision).astype(np.intp)
+    cell, example = cell_numbers(
+        [decided if rows.stratum is None else 4 * rows.stratum + decided, *rows.sensitive.values()]
+    )
+    return take(rows, example)._replace(counts=np.bincount(cell, rows.counts).astype(float))
+
+
+def counted_cells(rows: Blocks[Rows], *, tabulate: bool) -> Blocks[Rows]:
+    """Rows without their scores, those that are alike merged. `tabulate` adds up the workers' tables of counts."""
+    cells = rows.map(
+        lambda block: (
+            _counted(block._replace(score=None))
+            if block.weights is None and block.cluster is None
+            else block._replace(score=None)
+        )
+    ).keep()
+    if tabulate and not cells.in_memory and cells.sum(_table_size) <= MAX_CELLS:
+        return Blocks([_counted(join(*cells.collect(lambda block: block)))])
+    return cells
+
+
+def _table_size(rows: Rows) -> float:
+    return len(rows.y) if rows.weights is None and rows.cluster is None else np.inf
+
+
+def join(*parts: Any) -> Any:
+    """Blocks end to end: the opposite of `take`."""
+    first = parts[0]
+    if isinstance(first, dict):
+        return {key: join(*(part[key] for part in parts)) for key in first}
+    if isinstance(first, Rows):
+        return Rows(*map(join, *parts))
+    return None if first is None else np.concatenate(parts)
+
+
+def part_count(rows: Blocks[Rows]) -> int:
+    return min(len(rows.items), MAX_PARTS)
+
+
+def regroup(rows: Blocks[Rows], destination: Callable[[Rows], Array]) -> Blocks[Rows]:
+    """Each row moved, from worker to worker, to the block that `destination` numbers below `part_count`."""
+    parts = part_count(rows)
+    if parts == 1:
+        return rows
+    from dask import delayed
+
+    def deal(block: Rows) -> list[Rows]:
+        numbers = destination(block)
+        return [block.where(numbers == part) for part in range(parts)]
+
+    dealt = rows.map(deal).items
+    return type(rows)([delayed(join)(*(hand[part] for hand in dealt)) for part in range(parts)])
