@@ -16,6 +16,8 @@ def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
 
 def inverse_root(matrix: Array, cutoff: float = 1e-13) -> Array:
     """W with W'·matrix·W = I, one column for each direction in which `matrix` is positive."""
+    if matrix.shape == (1, 1) and matrix[0, 0] > 0:  # the commonest case, at a tenth of the cost
+        return matrix**-0.5
     correlation, scale = unit_diagonal(matrix)
     values, vectors = np.linalg.eigh(correlation)
     kept = values > cutoff
