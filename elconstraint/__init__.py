@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .penalties import IndividualPenalty as IndividualPenalty
     from .problem import Problem as Problem
     from .result import Result as Result
-    from .result import load as load
+    from .saving import load as load
     from .solvers import available_solvers as available_solvers
     from .solvers import register_solver as register_solver
 
@@ -41,7 +41,8 @@ _EXPORTS = {
     "inference": ["covariance_test", "el_test"],
     "penalties": ["L1", "GroupPenalty", "IndividualPenalty"],
     "problem": ["Problem"],
-    "result": ["Result", "load"],
+    "result": ["Result"],
+    "saving": ["load"],
     "solvers": ["available_solvers", "register_solver"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -160,6 +160,14 @@ class Moment:
         return ELTest(sample, covariance, df=df, columns=self.names, small_sample=small_sample)
 
 
+def gathered(rows: Blocks[MomentRows]) -> MomentRows:
+    """Blocks in memory as one, for a modelling language."""
+    columns, weights, counts = (
+        p[0] if p[0] is None else np.concatenate(p, axis=-1) for p in zip(*rows.items, strict=True)
+    )
+    return MomentRows(columns, weights, counts)
+
+
 def row_weights(people: People, label: int | None) -> Array | None:
     """Sampling weights, made zero outside the rows with this label."""
     return (

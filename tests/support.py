@@ -4,8 +4,11 @@ import json
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+
+import elconstraint as elc
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -28,3 +31,60 @@ def shared_table(name):
 
 def reference(name):
     return json.loads(shared_path(f"reference/{name}").read_text())
+
+
+def reference_problems():
+    """Each known optimum: a name, the arguments of Problem, and what the reference file says."""
+    for case in reference("optima.json")["cases"]:
+        table = shared_table(case["file"])
+        table = table.query(case["rows"]) if "rows" in case else table
+        X = table.drop(columns=[case["label"], *case["sensitive"], *case["drop"]])
+        for known in case["optima"]:
+            constraints = []
+            if known["constraint"] == "covariance_threshold":
+                constraints = [elc.CovarianceThreshold(known["c"])]
+            elif known["constraint"] == "empirical_likelihood":
+                constraints = [elc.EmpiricalLikelihood(known["alpha"], score=known["score"])]
+            arguments = {"X": X, "y": table[case["label"]], "sensitive_features": table[case["sensitive"]]}
+            arguments |= {"constraints": constraints, "pos_label": case["positive"], "l2": 0}
+            yield f"{case['file']} {case['sensitive']} {constraints}", arguments, known
+
+
+def adult():
+    """Training features, labels, test features and labels. The features include `sex`."""
+    train, test = shared_table("adult_train.csv.gz"), shared_table("adult_test.csv.gz")
+    return train.drop(columns="income"), train["income"], test.drop(columns="income"), test["income"]
+
+
+def biased(seed=0, rows=600, width=4):
+    """Features whose means differ between two groups, a label that follows them, and the groups."""
+    rng = np.random.default_rng(seed)
+    group = rng.integers(0, 2, rows)
+    X = rng.normal(size=(rows, width)) + np.outer(group - 0.5, np.linspace(1.2, 0, width))
+    return X, (X.sum(axis=1) + rng.logistic(size=rows) > 0).astype(int), group
+
+
+def awkward(seed):
+    """Up to five sensitive columns, with rare groups and badly scaled and repeated columns."""
+    rng = np.random.default_rng(seed)
+    rows, width = int(rng.choice([80, 200, 500, 2000])), int(rng.integers(2, 16))
+    X = rng.normal(size=(rows, width)) @ (np.eye(width) + 0.3 * rng.normal(size=(width, width)))
+    sensitive = {}
+    for k in range(rng.integers(1, 6)):
+        latent = X @ rng.normal(size=width) * rng.uniform(0, 1) / width**0.5 + rng.normal(size=rows)
+        shares = [[0.5], [0.97], [0.5, 0.95], None][rng.integers(4)]
+        scaled = latent * 10.0 ** rng.integers(-3, 4)
+        sensitive[f"s{k}"] = scaled if shares is None else np.digitize(latent, np.quantile(latent, shares))
+    if len(sensitive) < 5 and rng.random() < 0.2:
+        sensitive["again"] = sensitive["s0"]
+    y = (X @ rng.normal(size=width) * 1.5 / width**0.5 + rng.logistic(size=rows) > rng.normal()).astype(int)
+    X = X * 10.0 ** rng.integers(-4, 5, width)
+    if rng.random() < 0.3:
+        X = np.column_stack([X, X[:, 0]])
+    return (
+        X,
+        y,
+        pd.DataFrame(sensitive),
+        str(rng.choice(["margin", "probability"])),
+        float(rng.choice([0, 1])),
+    )

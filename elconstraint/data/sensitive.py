@@ -10,9 +10,8 @@ from ..blocks import Array, Blocks
 from ..errors import InputError
 from .levels import count_missing, encode_levels, name_levels
 from .spread import Distribution, distribution, pool, sample_positions
-from .table import Factor, Table, parse_numbers
+from .table import MAX_CODES, Factor, Table, is_quantity
 
-MAX_CODES = 12  # a numeric column with more distinct whole numbers than this is a quantity, like age
 MAX_GROUPS = 200
 
 
@@ -64,11 +63,7 @@ def _is_continuous(tally: dict[Any, float], is_text: bool) -> bool:
     levels = [level for level in tally if level is not None]
     if ... in tally or len(levels) <= MAX_CODES:
         return ... in tally
-    if not is_text:
-        return True
-    # Ages with a "?" among them arrive as text, but are not seventy groups.
-    values, words = parse_numbers(levels)
-    return bool(np.isnan(values).any() and words.mean() < 0.2)
+    return not is_text or is_quantity(levels)
 
 
 def _sampled(table: Table, mass: Array | None, name: str, rows: int) -> Distribution:

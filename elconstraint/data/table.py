@@ -11,6 +11,8 @@ from scipy import sparse
 from ..blocks import Array
 from ..errors import InputError, listing, unknown
 
+MAX_CODES = 12  # with more distinct numbers than this, a column is a quantity like age and not a code
+
 
 class Factor(NamedTuple):
     """A column of groups. A code of −1 is a missing value."""
@@ -67,6 +69,10 @@ class Table:
             if name not in self._position:
                 raise unknown(f"column in {self.role} named", name, self.names)
 
+    def renamed(self, names: Sequence[str]) -> "Table":
+        self.names, self._position = list(names), {name: j for j, name in enumerate(names)}
+        return self
+
     def only(self) -> str:
         if len(self.names) != 1:
             raise InputError(f"{self.role} must be one column, not {len(self.names)}.")
@@ -119,9 +125,10 @@ class Table:
     def matrix(self, names: Sequence[str]) -> Any:
         """Numeric columns side by side, without a copy where the input already has them so."""
         if self.is_matrix:
-            return (
+            chosen = (
                 self.data if list(names) == self.names else self.data[:, [self._position[n] for n in names]]
             )
+            return chosen if chosen.dtype in (np.float32, np.float64) else chosen.astype(float)
         if self.rows > 100_000 and list(names) == self.names and self.data.dtypes.map(_is_float).all():
             return self.data.to_numpy()
         stacked = np.empty((len(names), self.rows))
@@ -174,8 +181,17 @@ def parse_numbers(levels: Sequence[Any]) -> tuple[Array, Array]:
     return values, words
 
 
+def is_quantity(levels: Sequence[Any]) -> bool:
+    """Whether text is really numbers with a few gaps or stray words: ages with a "?" are not seventy groups."""
+    text = [level for level in levels if level is not None]
+    if len(text) <= MAX_CODES:
+        return False
+    values, words = parse_numbers(text)
+    return bool(np.isnan(values).any() and words.mean() < 0.2 and words.sum() <= 5)
+
+
 def _is_float(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind == "f"
+    return isinstance(dtype, np.dtype) and dtype in (np.float32, np.float64)
 
 
 def _two_dimensional(data: Any, role: str) -> Any:

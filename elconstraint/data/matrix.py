@@ -1,0 +1,151 @@
+"""One block of the encoded features, and the three products that a fit needs of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..blocks import Array
+
+BUNDLE_CELLS = 256
+SMALL_PRODUCT = 2e7  # below this rows × width², plain 0/1 columns beat codes
+CHUNK_VALUES = 2**17  # a scaled copy of this many values stays in cache
+
+
+class Bundle(NamedTuple):
+    """Neighbouring categorical columns under one joint code, so that X'WX has fewer pairs to count."""
+
+    columns: slice  # of the encoded matrix
+    cells: int
+    expand: Array | None  # cells × columns, 0/1; None for a single column
+
+    def to_columns(self, by_cell: Array) -> Array:
+        return by_cell if self.expand is None else by_cell @ self.expand
+
+    def to_cells(self, beta: Array) -> Array:
+        return beta[self.columns] if self.expand is None else self.expand @ beta[self.columns]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Numeric columns (dense or CSR), then one-hot columns held as codes, then a column of ones."""
+
+    numbers: Any
+    codes: Array  # bundles × rows
+    bundles: tuple[Bundle, ...]
+
+    @classmethod
+    def assemble(cls, numbers: Any, codes: Sequence[Array], widths: Sequence[int]) -> "Matrix":
+        rows, start = numbers.shape
+        if codes and rows * (start + sum(widths)) ** 2 < SMALL_PRODUCT and not sparse.issparse(numbers):
+            one_hot = [code == np.arange(width)[:, None] for code, width in zip(codes, widths, strict=True)]
+            numbers, codes, widths = np.concatenate([numbers.T, *one_hot], dtype=float).T, [], []
+        groups: list[list[int]] = []
+        for column, width in enumerate(widths):
+            if not groups or width * np.prod([widths[j] for j in groups[-1]]) > BUNDLE_CELLS:
+                groups.append([])
+            groups[-1].append(column)
+        joint, bundles = np.zeros((len(groups), rows), dtype=np.intp), []
+        for code, group in zip(joint, groups, strict=True):
+            shape = [widths[j] for j in group]
+            for j in group:
+                code *= widths[j]
+                code += codes[j]
+            cells = np.indices(shape).reshape(len(shape), -1)
+            expand = (
+                np.hstack([np.eye(w)[c] for w, c in zip(shape, cells, strict=True)]) if group[1:] else None
+            )
+            bundles.append(Bundle(slice(start, start + sum(shape)), cells.shape[1], expand))
+            start += sum(shape)
+        return cls(numbers, joint, tuple(bundles))
+
+    @property
+    def rows(self) -> int:
+        return self.numbers.shape[0]
+
+    @property
+    def width(self) -> int:
+        return (self.bundles[-1].columns.stop if self.bundles else self.numbers.shape[1]) + 1
+
+    def take(self, rows: slice | Array) -> "Matrix":
+        return Matrix(self.numbers[rows], self.codes[:, rows], self.bundles)
+
+    def times(self, beta: Array) -> Array:
+        product = self.numbers @ beta[: self.numbers.shape[1]] + beta[-1]
+        for bundle, code in zip(self.bundles, self.codes, strict=True):
+            product += bundle.to_cells(beta).take(code)
+        return product
+
+    def left_times(self, vectors: Array) -> Array:
+        """vectors · X, for several vectors in one reading of X."""
+        ones = vectors.sum(axis=1, keepdims=True)
+        return np.hstack([vectors @ self.numbers, *self._category_sums(vectors), ones])
+
+    def gram(self, weights: Array) -> Array:
+        """X'WX. The weights may have either sign."""
+        gram, count = np.zeros((self.width, self.width)), self.numbers.shape[1]
+        gram[:count, :count] = _numeric_gram(self.numbers, weights)
+        if self.bundles:
+            scaled = np.vstack([self._dense_numbers().T * weights, weights])
+            gram[np.r_[:count, -1], count:-1] = np.hstack(self._category_sums(scaled))
+            gram[count:-1, :count] = gram[:count, count:-1].T
+        gram[-1, :count], gram[-1, -1] = weights @ self.numbers, weights.sum()
+        gram[:, -1] = gram[-1]
+        for (one, code), (other, other_code) in combinations(zip(self.bundles, self.codes, strict=True), 2):
+            table = np.bincount(code * other.cells + other_code, weights, one.cells * other.cells)
+            cross = one.to_columns(other.to_columns(table.reshape(one.cells, other.cells)).T)
+            gram[other.columns, one.columns], gram[one.columns, other.columns] = cross, cross.T
+        for bundle, code in zip(self.bundles, self.codes, strict=True):
+            if bundle.expand is None:
+                np.fill_diagonal(gram[bundle.columns, bundle.columns], gram[-1, bundle.columns])
+            else:
+                by_cell = np.bincount(code, weights, bundle.cells)
+                gram[bundle.columns, bundle.columns] = (bundle.expand.T * by_cell) @ bundle.expand
+        return gram
+
+    def explicit(self) -> sparse.csr_array:
+        """Every column but the ones, for a modelling language."""
+        parts = [sparse.csr_array(self.numbers, dtype=float)]
+        for bundle, code in zip(self.bundles, self.codes, strict=True):
+            expand = sparse.eye_array(bundle.cells) if bundle.expand is None else bundle.expand
+            parts.append(sparse.csr_array(expand)[code])
+        return sparse.hstack(parts, format="csr")
+
+    def _dense_numbers(self) -> Array:
+        return self.numbers.toarray() if sparse.issparse(self.numbers) else self.numbers
+
+    def _category_sums(self, vectors: Array) -> list[Array]:
+        if not self.bundles:
+            return []
+        by_cell = (self._cells @ vectors.T).T
+        ends = np.cumsum([bundle.cells for bundle in self.bundles])
+        return [
+            b.to_columns(by_cell[:, end - b.cells : end]) for b, end in zip(self.bundles, ends, strict=True)
+        ]
+
+    @cached_property
+    def _cells(self) -> sparse.csc_array:
+        """Cells × rows, 0/1."""
+        starts = np.cumsum([0, *(bundle.cells for bundle in self.bundles)])
+        indices = (self.codes + starts[:-1, None]).T.astype(np.int32, order="C").ravel()
+        pointers = np.arange(0, len(indices) + 1, len(self.bundles), dtype=np.int32)
+        return sparse.csc_array((np.ones(len(indices)), indices, pointers), shape=(starts[-1], self.rows))
+
+
+def _numeric_gram(numbers: Any, weights: Array) -> Array:
+    rows, width = numbers.shape
+    if sparse.issparse(numbers) and numbers.nnz < 0.1 * rows * width:
+        return (numbers.T @ numbers.multiply(weights[:, None]).tocsr()).toarray()
+    gram, step = np.zeros((width, width)), max(CHUNK_VALUES // max(width, 1), 1024)
+    for start in range(0, rows, step):
+        chunk, part = numbers[start : start + step], weights[start : start + step]
+        scaled = (chunk.toarray() if sparse.issparse(chunk) else chunk) * np.sqrt(np.abs(part))[:, None]
+        gram += scaled.T @ scaled  # NumPy sees the symmetry and does half the work
+        if part.min() < 0:
+            negative = scaled[part < 0]
+            gram -= 2 * (negative.T @ negative)
+    return gram

@@ -1,0 +1,257 @@
+"""The declaration of a fair model."""
+
+import copy
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .blocks import Array
+from .checks import ConstraintResult
+from .constraints import CertifiedGap, Constraint, EmpiricalLikelihood, LossBudget
+from .data.dataset import read_dataset
+from .data.people import Population
+from .errors import InputError, check_number, choose
+from .losses import LOSSES
+from .model import LinearModel, margin_cut
+from .penalties import L1, Penalty
+from .plugin import smooth_score
+from .procedures.certify import Certificate, certify, split
+from .procedures.decisions import meet
+from .procedures.fitter import Fitter, Tied
+from .program import Program, Target
+from .result import Result
+from .rowsums import Workspace
+from .scores import make_score
+from .solvers import Outcome, Request
+from .start import boundary_start
+from .verify import Verifier
+
+
+class Problem:
+    """A linear model to be fitted under fairness constraints.
+
+    `X` is a DataFrame, an array, a sparse matrix or their Dask forms. `y`, `sensitive_features` and
+    `sample_weight` hold a value for each row, or name columns of `X`, which are then no features.
+    `constraints` defaults to `EmpiricalLikelihood(0.05)` where there are sensitive features.
+    `l2` adds l2/2 · |scaled θ|² to the summed loss. `drop` leaves columns out, and `categorical` and
+    `continuous` overrule how a feature or a sensitive column is read.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        constraints: Constraint | Iterable[Constraint] | None = None,
+        l2: float = 1.0,
+        loss: str = "logistic",
+        penalties: Penalty | Iterable[Penalty] = (),
+        sample_weight: Any = None,
+        weight_type: str = "sampling",
+        pos_label: Any = None,
+        fit_intercept: bool = True,
+        decision_threshold: float = 0.5,
+        drop: Any = None,
+        categorical: Any = None,
+        continuous: Any = None,
+    ) -> None:
+        check_number("l2", l2, 0, np.inf)
+        check_number("decision_threshold", decision_threshold, 0, 1, strict=True)
+        self._loss, self._l2, self._fit_intercept = choose("loss", loss, LOSSES), l2, bool(fit_intercept)
+        if loss != "logistic" and decision_threshold != 0.5:
+            raise InputError(f"decision_threshold is a probability, and the {loss} loss gives none.")
+        self.penalties = _listed(penalties, Penalty, "penalties", "L1(1.0)")
+        self._data = data = read_dataset(
+            X,
+            y,
+            sensitive_features,
+            sample_weight,
+            classify=self._loss.classifies,
+            pos_label=pos_label,
+            weight_type=weight_type,
+            drop=drop,
+            categorical=categorical,
+            continuous=continuous,
+            fit_intercept=fit_intercept,
+        )
+        unknown = np.full(len(data.design.shift) + 1, np.nan)
+        self._blank = LinearModel(
+            data.design.encoding, unknown, loss, data.label, data.classes, float(decision_threshold)
+        )
+        self._setting = {
+            "rows": data.design.rows,
+            "weights": None if sample_weight is None else weight_type,
+            "sensitive": [column.describe() for column in data.population.columns],
+            "penalty": ", ".join([f"l2={l2:g}", *map(repr, self.penalties)]),
+        }
+        if constraints is None:
+            wanted = data.population.columns and all(isinstance(penalty, L1) for penalty in self.penalties)
+            score = "probability" if self._loss.classifies else "margin"
+            constraints = [EmpiricalLikelihood(score=score)] if wanted else []
+        self._population: Population | None = None
+        self._declare(constraints)
+
+    def with_constraints(self, constraints: Constraint | Iterable[Constraint]) -> "Problem":
+        """The same rows, already read, under other constraints."""
+        other = copy.copy(self)
+        other._declare(constraints)
+        return other
+
+    def solve(
+        self,
+        solver: str = "auto",
+        *,
+        time_limit: float | None = None,
+        options: Mapping[str, Any] | None = None,
+        start: Result | None = None,
+    ) -> Result:
+        """`options` go to the solver. `start` is an earlier Result on the same features, as along a path."""
+        began = time.monotonic()
+        if time_limit is not None:
+            check_number("time_limit", time_limit, 0, np.inf)
+        if start is not None and start.model.encoding.names != self._blank.encoding.names:
+            raise InputError("start must be a Result with the same features as this problem.")
+        request = Request(dict(options or {}), began + (np.inf if time_limit is None else time_limit))
+        program = self._program()
+        fitter = Fitter(program, solver, request)
+        outcome, checked = self._fit(fitter, start.model.beta if start and start.ok else None)
+        outcome = outcome._replace(iterations=fitter.iterations)
+        result = self._verifier(program).result(
+            outcome, fitter.solver.name, convex=fitter.convex, checked=checked, notes=fitter.notes
+        )
+        if (
+            result.termination == "locally_optimal"
+            and not any(c.active for c in result.constraints)
+            and fitter.fits == 1
+        ):
+            result.termination = "optimal"  # a convex loss has no other minimum
+        result.seconds = time.monotonic() - began
+        return result
+
+    def to_pyomo(self, vectorized: bool = False) -> Any:
+        """The Pyomo model, its variables set to a good start: `theta`, `intercept`, `objective` and `fair`."""
+        from .pyomo.model import build_model
+
+        program = self._one_program()
+        if not program.smooth:
+            raise InputError(
+                "The hinge loss and L1 are not smooth, so they have no Pyomo model. Use to_cvxpy()."
+            )
+        return build_model(program, boundary_start(program), vectorized)
+
+    def to_cvxpy(self) -> Any:
+        """The cvxpy.Problem, with `theta` and `intercept` in `var_dict`. EL needs method="elconstraint"."""
+        from .cvxpy.model import build_model
+
+        return build_model(self._one_program(), named=True)
+
+    def result_from(self, model: Any, results: Any = None) -> Result:
+        """The verified Result of a model from `to_pyomo` or `to_cvxpy` that you changed and solved.
+
+        `results` is what a Pyomo solver returned. Without it, the model's own record of its solve is used.
+        """
+        program = self._one_program()
+        if hasattr(model, "var_dict"):
+            from .cvxpy.model import read_outcome
+        else:
+            from .pyomo.outcome import read_outcome  # type: ignore[assignment]
+        outcome, solver, seconds = read_outcome(model, program, results)
+        result = self._verifier(program).result(outcome, solver)
+        result.seconds = seconds
+        return result
+
+    def __repr__(self) -> str:
+        design = self._data.design
+        return f"Problem({design.rows:,} rows, {len(design.shift)} features, constraints={self.constraints})"
+
+    def _declare(self, constraints: Constraint | Iterable[Constraint]) -> None:
+        self.constraints = _listed(constraints, Constraint, "constraints", "EmpiricalLikelihood(0.05)")
+        for constraint in self.constraints:
+            if not self._loss.classifies and (constraint.score, constraint.criterion) != (
+                "margin",
+                "demographic_parity",
+            ):
+                raise InputError(
+                    f"Regression has no classes, probabilities or decisions for {constraint!r}. "
+                    "Use score='margin', which is the prediction, and criterion='demographic_parity'."
+                )
+        gaps = [each for each in self.constraints if isinstance(each, CertifiedGap)]
+        if sum(isinstance(each, LossBudget) for each in self.constraints) + bool(gaps) > 1:
+            raise InputError(
+                "A LossBudget and a CertifiedGap each choose how strict to be, so use only one of them."
+            )
+        if len({(gap.holdout, gap.seed) for gap in gaps}) > 1:
+            raise InputError(
+                "Several CertifiedGaps share the rows set aside, so give them one holdout and seed."
+            )
+        population, self._certificates = self._data.population, []
+        if gaps:
+            population, held = split(population, gaps[0])
+            self._certificates = [Certificate(gap, population, held) for gap in gaps]
+            if any(certificate.shortage for certificate in self._certificates):
+                population = self._data.population
+        if population is not self._population:
+            self._population, self._target = population, Target.of(self._loss, population)
+            self._quadratic = self._fairness_penalty(population)
+        cut = margin_cut(self._blank.decision_threshold)
+        self._tied = [
+            Tied(each, each.moments(population), make_score(each.score, cut)) for each in self.constraints
+        ]
+
+    def _fairness_penalty(self, population: Population) -> Array | None:
+        """Berk's penalties stand beside the mean loss, and the program sums it."""
+        forms = [
+            penalty.strength * penalty.form(self._data.design, population, self._target)[:-1, :-1]
+            for penalty in self.penalties
+            if not isinstance(penalty, L1)
+        ]
+        return self._target.size * np.sum(forms, axis=0) if forms else None
+
+    def _program(self) -> Program:
+        design, scales = self._data.design, self._blank.encoding.scales
+        lasso = sum(penalty.strength for penalty in self.penalties if isinstance(penalty, L1))
+        return Program(
+            design,
+            design.matrix.map(Workspace),
+            self._target,
+            ridge=self._l2 * scales**2,
+            quadratic=self._quadratic,
+            lasso=lasso * scales if lasso else None,
+            fit_intercept=self._fit_intercept,
+        )
+
+    def _one_program(self) -> Program:
+        conditions = [each.condition(moments, smooth_score(each.score)) for each, moments, _ in self._tied]
+        return self._program().under(*conditions)
+
+    def _verifier(self, program: Program) -> Verifier:
+        assert self._population
+        return Verifier(program.under(), self._population, self._tied, self._blank, self._setting)
+
+    def _fit(
+        self, fitter: Fitter, start: Array | None
+    ) -> tuple[Outcome, list[tuple[Tied, ConstraintResult]]]:
+        series = [tied for tied in self._tied if isinstance(tied.constraint, CertifiedGap | LossBudget)]
+        others = [tied for tied in self._tied if not isinstance(tied.constraint, CertifiedGap | LossBudget)]
+        if not series:
+            return meet(fitter, others, start), []
+        if not self._certificates:
+            from .procedures.budget import spend
+
+            outcome, checks = spend(fitter, series[0], others, start)
+        elif shortage := max(certificate.shortage for certificate in self._certificates):
+            return Outcome(None, "not_certified", message=shortage), []
+        else:
+            outcome, checks = certify(fitter, list(zip(self._certificates, series, strict=True)), others)
+        return outcome if checks else outcome._replace(beta=None), list(zip(series, checks, strict=False))
+
+
+def _listed(given: Any, kind: Any, name: str, example: str) -> list[Any]:
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for item in items:
+        if not isinstance(item, kind):
+            raise InputError(f"{name} must hold objects such as elconstraint.{example}, not {item!r}.")
+    return items

@@ -1,0 +1,83 @@
+"""Repeated fits of one program under changing conditions, by one solver and under one clock."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..blocks import Array
+from ..checks import ConstraintResult, check
+from ..conditions import Condition
+from ..constraints import Constraint
+from ..errors import InputError
+from ..moments import Moment
+from ..program import Program
+from ..result import SUCCESS
+from ..scores import Score
+from ..solvers import LIMITS, Outcome, Request, find_solver
+
+
+class Tied(NamedTuple):
+    """A constraint with the rows and the score that it speaks of."""
+
+    constraint: Constraint
+    moments: list[Moment]
+    score: Score
+
+    def check(self, program: Program, beta: Array) -> ConstraintResult:
+        return check(*self, program.scores(beta, self.score), program.target.unit)
+
+
+class Fitter:
+    def __init__(self, program: Program, solver: str, request: Request) -> None:
+        self.program, self.request, self.automatic = program, request, solver == "auto"
+        self.solver = find_solver(("ipopt" if program.smooth else "clarabel") if self.automatic else solver)
+        self.iterations, self.fits, self.convex = 0, 0, True
+        self.notes: list[str] = []
+        if not self.solver.available():
+            if not self.automatic:
+                raise InputError(f"The solver {solver!r} is not installed. {self.solver.how_to_get}")
+            self._fall_back(f"is not installed ({self.solver.how_to_get.rstrip('.')})")
+        if self.solver.smooth_only and not program.smooth:
+            raise InputError(
+                f"{solver!r} needs a smooth problem, and the hinge loss and L1 are not. Use 'clarabel'."
+            )
+
+    def fit(self, conditions: Iterable[Condition | None], start: Array | None = None) -> Outcome:
+        program = self.program.under(*conditions)
+        self.fits, self.convex = self.fits + 1, program.convex
+        outcome = self._solve(program, start)
+        may_fall_back = (
+            self.automatic and self.solver.name == "ipopt" and program.convex and program.work.in_memory
+        )
+        if may_fall_back and outcome.termination not in (*SUCCESS, *LIMITS):
+            self._fall_back(f"failed ({outcome.message})")
+            outcome = self._solve(program, start)
+        return outcome if outcome.beta is None else outcome._replace(beta=self._without_dust(outcome.beta))
+
+    def _solve(self, program: Program, start: Array | None) -> Outcome:
+        if time.monotonic() >= self.request.deadline:
+            return Outcome(None, "time_limit", message="The time limit was reached.")
+        outcome = self.solver.solve(program, replace(self.request, start=start))
+        self.iterations += outcome.iterations or 0
+        beta = None if outcome.beta is None else np.asarray(outcome.beta, dtype=float)
+        if beta is None or not np.isfinite(beta).all():
+            termination = "failed" if outcome.termination in SUCCESS else outcome.termination
+            return outcome._replace(beta=None, termination=termination)
+        return outcome._replace(beta=beta)
+
+    def _fall_back(self, reason: str) -> None:
+        self.notes.append(f"IPOPT {reason}, so this is CVXPY's answer.")
+        self.solver, self.request = find_solver("clarabel"), replace(self.request, options={})
+
+    def _without_dust(self, beta: Array) -> Array:
+        """T has no scale, so it would read a pattern into a constant model's rounding errors."""
+        program = self.program
+        margins = program.scores(beta)
+        low, high = np.transpose(margins.collect(lambda z: (z.min(), z.max())))
+        level = low.min() * program.fit_intercept
+        if max(high.max() - level, level - low.min()) > 1e-6 * program.target.unit:
+            return beta
+        return np.append(np.zeros(len(beta) - 1), level)

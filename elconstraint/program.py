@@ -1,0 +1,90 @@
+"""One optimisation problem, described without reference to any modelling language or solver."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .blocks import Array, Blocks
+from .conditions import Condition
+from .data.features import Design
+from .data.people import Population
+from .losses import Loss
+from .moments import MomentRows
+from .rowsums import Workspace
+from .scores import MARGIN, Score
+from .terms import LossSum, Term
+
+
+@dataclass(frozen=True)
+class Target:
+    """The loss and the labels that it is measured against."""
+
+    loss: Loss
+    rows: Blocks[MomentRows]
+    size: float
+    mean: float
+    unit: float  # of a margin: the spread of y in regression, otherwise 1
+
+    @classmethod
+    def of(cls, loss: Loss, population: Population) -> "Target":
+        return cls.on(
+            loss, population.people.map(lambda p: MomentRows(np.asarray(p.y)[None], p.weights, p.counts))
+        )
+
+    @classmethod
+    def on(cls, loss: Loss, rows: Blocks[MomentRows]) -> "Target":
+        weighted_sum, size = rows.sum(lambda block: block.score_sums(block.columns[0]))
+        mean, unit = weighted_sum / size, 1.0
+        if not loss.classifies:
+            unit = np.sqrt(rows.sum(lambda block: block.score_sums((block.columns[0] - mean) ** 2))[0] / size)
+        return cls(loss, rows, size, mean, unit or 1.0)
+
+    @property
+    def term(self) -> Term:
+        return Term(LossSum(self.loss), self.rows)
+
+    @property
+    def best_constant(self) -> float:
+        return float(np.log(self.mean / (1 - self.mean))) if self.loss.classifies else self.mean
+
+
+@dataclass(frozen=True)
+class Program:
+    """Minimise Σ loss + ½ Σ ridge θ² + θ'·quadratic·θ + Σ lasso |θ| subject to the conditions.
+
+    β is θ followed by the intercept, in the user's units.
+    """
+
+    design: Design
+    work: Blocks[Workspace]
+    target: Target
+    ridge: Array
+    conditions: tuple[Condition, ...] = ()
+    quadratic: Array | None = None
+    lasso: Array | None = None
+    fit_intercept: bool = True
+
+    @property
+    def smooth(self) -> bool:
+        return self.target.loss.slope is not None and self.lasso is None
+
+    @property
+    def convex(self) -> bool:
+        return all(condition.is_convex for condition in self.conditions)
+
+    def under(self, *conditions: Condition | None) -> "Program":
+        return replace(self, conditions=tuple(each for each in conditions if each is not None))
+
+    def scores(self, beta: Array, score: Score = MARGIN) -> Blocks[Array]:
+        return self.work.map(Workspace.scores, self.design.shifted(beta), score).keep()
+
+    def loss(self, beta: Array) -> float:
+        """Summed over the rows."""
+        function, shifted = LossSum(self.target.loss), self.design.shifted(beta)
+        return self.work.sum(lambda work, rows: function.value(rows, work.at(shifted)), self.target.rows)
+
+    def penalty(self, beta: Array) -> float:
+        theta = beta[:-1]
+        quadratic = 0 if self.quadratic is None else theta @ self.quadratic @ theta
+        lasso = 0 if self.lasso is None else self.lasso @ np.abs(theta)
+        return float(self.ridge @ theta**2 / 2 + quadratic + lasso)

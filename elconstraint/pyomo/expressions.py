@@ -1,0 +1,179 @@
+"""Margins, and the losses and means built on them, either vectorised or as plain algebra."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyomo.environ as pyo
+from pyomo.core.expr.numeric_expr import LinearExpression
+from scipy import sparse
+
+from ..algebra import Algebra
+from ..blocks import BLOCK_ROWS, Array, Blocks, weighted
+from ..data.align import align, as_names
+from ..data.features import Design, read_design
+from ..data.people import Population
+from ..errors import InputError, listing
+from ..losses import LOGISTIC
+from ..moments import MomentRows, gathered
+from ..plugin import read_rows, smooth_score
+from ..program import Target
+from ..rowsums import Workspace
+from ..scores import Smooth
+from ..terms import ScoreSums, Term
+from .rowsum import Features, RowSum, Source
+
+
+def _not_smooth(z: Any) -> Any:
+    raise InputError(
+        "The hinge loss is not smooth, so it has no Pyomo model. Use to_cvxpy() or solver='clarabel'."
+    )
+
+
+PYOMO = Algebra(exp=pyo.exp, softplus=lambda z: pyo.log(1 + pyo.exp(z)), positive_part=_not_smooth)
+
+
+class Margins:
+    """Each row's margin. Indexing gives one as an ordinary Pyomo expression."""
+
+    def __init__(
+        self,
+        features: Features | None = None,
+        coefficients: Sequence[Any] = (),
+        expressions: Sequence[Any] | None = None,
+        index: Any = None,
+    ) -> None:
+        self.features, self.coefficients, self.index = features, tuple(coefficients), index
+        self.expressions = expressions  # None where the sums over rows are left to NumPy
+
+    def __len__(self) -> int:
+        return self.features.design.rows if self.features else len(self.expressions or ())
+
+    def __getitem__(self, row: int) -> Any:
+        if self.expressions is not None:
+            return self.expressions[row]
+        matrix, row = self._matrix, range(len(self))[row]
+        stored = slice(matrix.indptr[row], matrix.indptr[row + 1])
+        pairs = zip(matrix.data[stored].tolist(), matrix.indices[stored].tolist(), strict=True)
+        terms = [value * self.coefficients[j] for value, j in pairs] + [self.coefficients[-1]]
+        return LinearExpression(terms) if self.are_variables else pyo.quicksum(terms)
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[row] for row in range(len(self)))
+
+    @cached_property
+    def are_variables(self) -> bool:
+        """Whether each coefficient is a constant or a variable of its own."""
+        varying = [c for c in self.coefficients if pyo.is_potentially_variable(c)]
+        return all(c.is_variable_type() for c in varying) and len(set(map(id, varying))) == len(varying)
+
+    @cached_property
+    def _matrix(self) -> sparse.csr_array:
+        assert self.features
+        return self.features.design.explicit()
+
+    def values(self, score: Smooth) -> Blocks[Array]:
+        """The scores at the variables' present values."""
+        if self.features is None:
+            return Blocks([score(np.array([pyo.value(z) for z in self], dtype=float))]).split(len(self))
+        beta = np.array([pyo.value(coefficient) for coefficient in self.coefficients], dtype=float)
+        return self.features.work.map(Workspace.scores, self.features.design.shifted(beta), score).keep()
+
+    def population(self, **inputs: Any) -> Population:
+        block_rows = self.features.design.block_rows if self.features else BLOCK_ROWS
+        return read_rows(len(self), self.index, **inputs).split(block_rows)
+
+    def row_sums(self, label: str, term: Term, lam: Sequence[Any] = ()) -> list[RowSum]:
+        assert self.features
+        source, args = Source(label, self.features, term), (*self.coefficients, *lam)
+        return [RowSum(args, source, output) for output in range(term.function.outputs)]
+
+
+def as_margins(given: Any) -> Margins:
+    if isinstance(given, Margins):
+        return given
+    try:
+        expressions = list(given.values() if callable(getattr(given, "values", None)) else given)
+    except TypeError:
+        raise InputError("margins must hold one Pyomo expression for each row.") from None
+    return Margins(expressions=expressions)
+
+
+def _design(X: Any) -> tuple[Design, Any]:
+    aligned = align(X=X)
+    tables, header = aligned.tables["X"], aligned.headers["X"]
+    numeric = header.names if header.is_matrix else as_names(header.data.select_dtypes(["number", "bool"]))
+    return read_design(
+        tables, header, tables.map(lambda _: None), aligned.rows, continuous=set(numeric)
+    ), header.index
+
+
+def feature_names(X: Any) -> list[str]:
+    """The names by which to index θ for `margins(X, θ)`: a text column has one for each category."""
+    return _design(X)[0].encoding.names
+
+
+def margins(X: Any, theta: Any, intercept: Any = 0.0, *, vectorized: bool = True) -> Margins:
+    """Xθ + intercept. θ is matched to a DataFrame's columns by name if it is indexed so, else by position.
+
+    Vectorised margins are as fast as `Problem`, and need SolverFactory("elconstraint"). Coefficients that
+    are expressions, not variables or constants, always give plain algebra.
+    """
+    design, index = _design(X)
+    names = design.encoding.names
+    keyed = isinstance(theta, Mapping | pd.Series | pyo.Component)
+    given = {str(key): value for key, value in (theta.items() if keyed else enumerate(theta))}
+    if design.encoding.named and set(names) <= set(given):
+        coefficients = [given[name] for name in names]
+    elif len(given) != len(names) or (design.encoding.named and set(names) & set(given)):
+        raise InputError(
+            f"theta has {len(given)} entries, which do not match the {len(names)} features of X "
+            f"({listing(name for name in names if name not in given)}). Index it by feature_names(X)."
+        )
+    else:
+        coefficients = list(given.values())
+    made = Margins(Features(design, design.matrix.map(Workspace)), [*coefficients, intercept], index=index)
+    if not (vectorized and made.are_variables):
+        made.expressions = list(made)
+    return made
+
+
+def loss_sum(z: Margins, target: Target) -> Any:
+    if z.expressions is None:
+        if target.loss.slope is None:
+            _not_smooth(z)
+        return z.row_sums(f"{target.loss.name}_loss", target.term)[0]
+    rows = gathered(target.rows)
+    masses = weighted(np.ones(len(z)), rows.mass).tolist()
+    labels = rows.columns[0].tolist()
+    return pyo.quicksum(m * target.loss.formula(z[i], labels[i], PYOMO) for i, m in enumerate(masses) if m)
+
+
+def score_sums(z: Margins, label: str, rows: Blocks[MomentRows], columns: int, score: Smooth) -> list[Any]:
+    if z.expressions is None:
+        return list(z.row_sums(label, Term(ScoreSums(score, columns), rows)))
+    whole, scores = gathered(rows), [score(margin, PYOMO) for margin in z]
+    return [dot(column, scores) for column in weighted(whole.columns, whole.counts)]
+
+
+def dot(numbers: Array, expressions: Any) -> Any:
+    return pyo.quicksum(number * expressions[i] for i, number in enumerate(numbers.tolist()) if number)
+
+
+def log_loss(
+    margins: Any, y: Any, *, pos_label: Any = None, sample_weight: Any = None, weight_type: str = "sampling"
+) -> Any:
+    """The negative log-likelihood, summed over the rows. `y` has any two values."""
+    z = as_margins(margins)
+    population = z.population(y=y, pos_label=pos_label, sample_weight=sample_weight, weight_type=weight_type)
+    return loss_sum(z, Target.of(LOGISTIC, population))
+
+
+def mean_score(margins: Any, score: str = "probability", *, sample_weight: Any = None) -> Any:
+    """The mean probability or margin, as for an approval budget. Weights of 0 and 1 pick out a group."""
+    z = as_margins(margins)
+    population = z.population(sample_weight=np.ones(len(z)) if sample_weight is None else sample_weight)
+    rows = population.people.map(lambda people: MomentRows(np.asarray(people.weights)[None], None, None))
+    return score_sums(z, "score_sum", rows, 1, smooth_score(score))[0] / population.size

@@ -1,0 +1,130 @@
+"""IPOPT: its options, its statuses, and its two bindings."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, choose
+from .scaled import Attempt, Run, Scaled
+
+BINDINGS = {"cyipopt": "ipopt_cyipopt", "casadi": "ipopt_casadi"}
+
+# IPOPT's ApplicationReturnStatus, by number and by name.
+STATUSES = {
+    0: ("Solve_Succeeded", "locally_optimal"),
+    1: ("Solved_To_Acceptable_Level", "locally_optimal"),
+    2: ("Infeasible_Problem_Detected", "infeasible"),
+    3: ("Search_Direction_Becomes_Too_Small", "failed"),
+    4: ("Diverging_Iterates", "unbounded"),
+    6: ("Feasible_Point_Found", "locally_optimal"),
+    -1: ("Maximum_Iterations_Exceeded", "iteration_limit"),
+    -2: ("Restoration_Failed", "failed"),
+    -3: ("Error_In_Step_Computation", "failed"),
+    -4: ("Maximum_CpuTime_Exceeded", "time_limit"),
+    -5: ("Maximum_WallTime_Exceeded", "time_limit"),
+    -10: ("Not_Enough_Degrees_Of_Freedom", "failed"),
+    -11: ("Invalid_Problem_Definition", "infeasible"),  # a lower bound above its upper one
+    -12: ("Invalid_Option", "failed"),
+    -13: ("Invalid_Number_Detected", "failed"),
+}
+
+DEFAULTS = {
+    "sb": "yes",
+    "option_file_name": "",
+    "tol": 1e-7,
+    "constr_viol_tol": 1e-8,
+    "compl_inf_tol": 1e-9,
+    "acceptable_tol": 1e-5,
+    "acceptable_iter": 8,
+    "acceptable_constr_viol_tol": 1e-8,
+    "acceptable_compl_inf_tol": 1e-7,
+    "bound_relax_factor": 0.0,
+    "check_derivatives_for_naninf": "yes",
+    "max_iter": 1000,
+}
+
+
+def _warm_start(push: float) -> dict[str, Any]:
+    pushes = ("bound_push", "bound_frac", "slack_bound_push", "slack_bound_frac", "mult_bound_push")
+    return {"warm_start_init_point": "yes", "mu_init": push} | {f"warm_start_{name}": push for name in pushes}
+
+
+def binding_module(name: str | None = None) -> Any:
+    """cyipopt where it imports, otherwise CasADi, or None if neither does."""
+    for module in [choose("binding", name, BINDINGS)] if name else BINDINGS.values():
+        try:
+            return import_module(f".{module}", __package__)
+        except ImportError:
+            continue
+    return None
+
+
+@contextmanager
+def _deferred_interrupt(problem: Scaled) -> Iterator[None]:
+    """Ctrl-C stops IPOPT at its next callback and is raised afterwards. CasADi would swallow it."""
+
+    def remember(*_: Any) -> None:
+        problem.error = KeyboardInterrupt()
+
+    ours = threading.current_thread() is threading.main_thread()
+    ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if ours:
+        signal.signal(signal.SIGINT, remember)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+    if problem.error is not None:
+        raise problem.error
+
+
+@dataclass
+class Ipopt:
+    """An engine for `search`. `options` are IPOPT's own, and `binding`."""
+
+    options: dict[str, Any] = field(default_factory=dict)
+    deadline: float = np.inf
+    tee: bool = False
+
+    def __post_init__(self) -> None:
+        self.options = dict(self.options)
+        name = self.options.pop("binding", None)
+        self.binding = binding_module(name)
+        if self.binding is None:
+            raise InputError(f"IPOPT is not installed{f' through {name}' if name else ''}. {HOW_TO_GET}")
+        if self.options:
+            self.options = self.binding.checked(self.options)
+
+    def __call__(self, problem: Scaled, attempt: Attempt) -> Run:
+        options: dict[str, Any] = DEFAULTS | {"print_level": 5 * self.tee}
+        if attempt.y is not None:
+            # Multipliers are known for the fairness rows alone. Other inequalities need room to find theirs.
+            inequalities = (
+                np.count_nonzero(np.not_equal(*attempt.row_bounds)) + np.isfinite(attempt.bounds).sum()
+            )
+            known = sum(np.count_nonzero(np.not_equal(*attempt.row_bounds[:, f.rows])) for f in problem.fair)
+            options |= _warm_start(1e-6 if inequalities == known else 1e-1)
+        if attempt.patience:
+            options["max_iter"] = attempt.patience
+        if self.deadline < np.inf:
+            options["max_wall_time"] = max(self.deadline - time.monotonic(), 1e-9)
+        with _deferred_interrupt(problem):
+            x, y, bound_multipliers, status, iterations = self.binding.solve(
+                problem, attempt, options | self.options
+            )
+        known_status = [pair for number, pair in STATUSES.items() if status in (number, pair[0])]
+        name, termination = known_status[0] if known_status else (str(status), "failed")
+        if name == "Invalid_Option":
+            raise InputError(f"IPOPT refuses the options {self.options}.")
+        return Run(x, y, bound_multipliers, termination, f"IPOPT ({self.binding.NAME}): {name}", iterations)
+
+
+HOW_TO_GET = "Run `pip install casadi`, or `conda install -c conda-forge cyipopt`."

@@ -1,0 +1,104 @@
+"""IPOPT through CasADi's wheel, so that `pip install` is enough."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import casadi
+import numpy as np
+from scipy import sparse
+
+from ..blocks import Array
+from ..errors import InputError
+from .scaled import Attempt, Scaled
+from .symbolic import CASADI_LOCK
+
+NAME = "CasADi"
+QUIET = {"print_time": False, "show_eval_warnings": False, "error_on_fail": False}
+
+
+class _Callback(casadi.Callback):
+    """A NumPy function that reads and writes CasADi's own buffers."""
+
+    def __init__(self, function: Callable[..., Sequence[Any]], inputs: list[Any], outputs: list[Any]) -> None:
+        super().__init__()
+        self.function, self.inputs, self.outputs = function, inputs, outputs
+        self.construct("numpy", {})
+
+    def get_n_in(self) -> int:
+        return len(self.inputs)
+
+    def get_n_out(self) -> int:
+        return len(self.outputs)
+
+    def get_sparsity_in(self, position: int) -> Any:
+        return self.inputs[position]
+
+    def get_sparsity_out(self, position: int) -> Any:
+        return self.outputs[position]
+
+    def has_eval_buffer(self) -> bool:
+        return True
+
+    def eval_buffer(self, arguments: list[Any], results: list[Any]) -> int:
+        values = self.function(*(np.empty(0) if each is None else np.frombuffer(each) for each in arguments))
+        for buffer, value in zip(results, values, strict=True):
+            if buffer is not None:
+                np.frombuffer(buffer)[:] = value
+        return 0
+
+
+def _by_columns(rows: Array, columns: Array, shape: tuple[int, int]) -> tuple[Any, Array]:
+    """The sparsity of these triplets, and the order in which CasADi stores them."""
+    matrix = sparse.csc_array((np.arange(len(rows)), (rows, columns)), shape=shape)
+    return casadi.Sparsity(*shape, matrix.indptr.tolist(), matrix.indices.tolist()), matrix.data
+
+
+def checked(options: dict[str, Any]) -> dict[str, Any]:
+    with CASADI_LOCK:
+        x = casadi.SX.sym("x")
+        for name, value in options.items():
+            try:
+                casadi.nlpsol("probe", "ipopt", {"x": x, "f": x}, {"ipopt": {name: value}})
+            except RuntimeError:
+                raise InputError(f"IPOPT has no option {name!r} that takes {value!r}.") from None
+    return options
+
+
+def solve(problem: Scaled, attempt: Attempt, options: dict[str, Any]) -> tuple[Array, Array, Array, str, int]:
+    with CASADI_LOCK:
+        n, m = len(attempt.x), len(problem.row_scale)
+        x, none, one, rows = (casadi.Sparsity.dense(size, 1) for size in (n, 0, 1, m))
+        jacobian, jacobian_order = _by_columns(problem.jacobian_index[0], problem.jacobian_index[1], (m, n))
+        hessian, hessian_order = _by_columns(problem.hessian_index[1], problem.hessian_index[0], (n, n))
+        values = _Callback(
+            lambda x, _: (problem.objective(x), problem.constraints(x)), [x, none], [one, rows]
+        )
+        derivatives = {
+            "grad_f": _Callback(
+                lambda x, _: (problem.objective(x), problem.gradient(x)), [x, none], [one, x]
+            ),
+            "jac_g": _Callback(
+                lambda x, _: (problem.constraints(x), problem.jacobian(x)[jacobian_order]),
+                [x, none],
+                [rows, jacobian],
+            ),
+            "hess_lag": _Callback(
+                lambda x, _, factor, y: (problem.hessian(x, y, factor[0])[hessian_order],),
+                [x, none, one, rows],
+                [hessian],
+            ),
+        }
+        symbol = casadi.MX.sym("x", n)
+        objective, constraints = values(symbol, casadi.MX(0, 1))
+        settings = (
+            QUIET
+            | derivatives
+            | {"ipopt": options, "no_nlp_grad": True, "calc_lam_p": False, "inputs_check": False}
+        )
+        ipopt = casadi.nlpsol("ipopt", "ipopt", {"x": symbol, "f": objective, "g": constraints}, settings)
+        (lbx, ubx), (lbg, ubg) = attempt.bounds, attempt.row_bounds
+        found = ipopt(
+            x0=attempt.x, lam_g0=0 if attempt.y is None else attempt.y, lbx=lbx, ubx=ubx, lbg=lbg, ubg=ubg
+        )
+        point, y, bound_multipliers = (found[name].full().ravel() for name in ("x", "lam_g", "lam_x"))
+        return point, y, bound_multipliers, ipopt.stats()["return_status"], ipopt.stats().get("iter_count", 0)

@@ -1,0 +1,56 @@
+"""IPOPT through cyipopt."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import cyipopt
+import numpy as np
+
+from ..blocks import Array
+from ..errors import InputError
+from .scaled import Attempt, Scaled
+
+NAME = "cyipopt"
+
+
+def checked(options: dict[str, Any]) -> dict[str, Any]:
+    """The options in the types that IPOPT takes: a whole number may be meant for a real option."""
+    probe = cyipopt.Problem(n=1, m=0, problem_obj=SimpleNamespace(objective=sum, gradient=np.ones_like))
+    return {name: _accepted(probe, name, value) for name, value in options.items()}
+
+
+def _accepted(probe: Any, name: str, value: Any) -> Any:
+    for typed in (value, float(value)) if isinstance(value, int) else (value,):
+        try:
+            probe.add_option(name, typed)
+        except TypeError:
+            continue
+        return typed
+    raise InputError(f"IPOPT has no option {name!r} that takes {value!r}.")
+
+
+def solve(problem: Scaled, attempt: Attempt, options: dict[str, Any]) -> tuple[Array, Array, Array, int, int]:
+    iterations = [0]
+
+    def intermediate(_: int, iteration: int, *progress: Any) -> bool:
+        iterations[0] = iteration
+        return problem.error is None
+
+    callbacks = SimpleNamespace(
+        objective=problem.objective,
+        gradient=problem.gradient,
+        constraints=problem.constraints,
+        jacobian=problem.jacobian,
+        jacobianstructure=lambda: problem.jacobian_index,
+        hessian=problem.hessian,
+        hessianstructure=lambda: problem.hessian_index,
+        intermediate=intermediate,
+    )
+    ipopt = cyipopt.Problem(
+        len(attempt.x), len(problem.row_scale), callbacks, *attempt.bounds, *attempt.row_bounds
+    )
+    for name, value in options.items():
+        ipopt.add_option(name, value)
+    zeros = np.zeros_like(attempt.x)
+    x, info = ipopt.solve(attempt.x) if attempt.y is None else ipopt.solve(attempt.x, attempt.y, zeros, zeros)
+    return x, info["mult_g"], info["mult_x_U"] - info["mult_x_L"], info["status"], iterations[0]

@@ -1,0 +1,83 @@
+"""A Pyomo expression for a sum over rows that NumPy evaluates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pyomo.core.expr.numeric_expr import NumericExpression
+from pyomo.repn.ampl import _operator_handles as nl_writer_handlers
+
+from ..blocks import Blocks
+from ..data.features import Design
+from ..errors import InputError
+from ..rowsums import RowSums, Workspace
+from ..terms import Term
+
+
+class Shared:
+    """Training rows, which `model.clone()` shares instead of copying."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Shared):
+    design: Design
+    work: Blocks[Workspace]
+    unit: float = 1.0  # of a margin
+
+
+@dataclass(frozen=True, eq=False)
+class Source(Shared):
+    label: str
+    features: Features
+    term: Term
+
+
+class RowSum(NumericExpression):
+    """One output of a term. Its arguments are θ, the intercept, then the term's λ."""
+
+    __slots__ = ("_arguments", "output", "source")
+    PRECEDENCE = None
+
+    def __init__(self, args: Sequence[Any], source: Source, output: int) -> None:
+        self._arguments, self.source, self.output = tuple(args), source, output
+
+    @property
+    def args(self) -> tuple[Any, ...]:
+        return self._arguments
+
+    def nargs(self) -> int:
+        return len(self._arguments)
+
+    def getname(self, *args: Any, **kwargs: Any) -> str:
+        return self.source.label
+
+    def create_node_with_local_data(self, args: Sequence[Any], classtype: Any = None) -> "RowSum":
+        return RowSum(args, self.source, self.output)
+
+    def _apply_operation(self, result: Sequence[float]) -> float:
+        features = self.source.features
+        beta, lam = np.split(np.array(result, dtype=float), [len(features.design.shift) + 1])
+        sums = RowSums(features.work, [self.source.term])
+        return float(sums.evaluate(features.design.shifted(beta), lam).values[self.output])
+
+    def _compute_polynomial_degree(self, result: Sequence[int | None]) -> int | None:
+        return 0 if all(degree == 0 for degree in result) else None
+
+    def _to_string(self, values: Sequence[str], verbose: bool, smap: Any) -> str:
+        shown = values if len(values) <= 5 else [*values[:2], "...", *values[-2:]]
+        output = f"[{self.output}]" if self.source.term.function.outputs > 1 else ""
+        return f"{self.source.label}({', '.join(shown)}){output}"
+
+
+def _refuse_to_write(*_: Any) -> None:
+    raise InputError(
+        'This model sums over its rows in NumPy, which only SolverFactory("elconstraint") can evaluate. '
+        "For any other solver, build it with vectorized=False."
+    )
+
+
+nl_writer_handlers[RowSum] = _refuse_to_write

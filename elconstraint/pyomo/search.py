@@ -1,0 +1,206 @@
+"""Which solver calls to make, so that a model with EL blocks ends at a good optimum and not at the cone's tip."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..blocks import Array, Blocks
+from ..conditions import Likelihood
+from ..program import Program, Target
+from ..start import boundary_start
+from ..terms import LossSum
+from .constrain import apply_guess
+from .scaled import Attempt, Fair, Run, Scaled
+
+Engine = Callable[[Scaled, Attempt], Run]
+SOLVED = "locally_optimal"
+PATIENCE = 60
+SMALL_WEIGHT_RATIO = 0.3  # a least 1 + λ'g below this means that a few rows decide the test
+
+
+class _Stopped(Exception):
+    """One of the user's limits was reached."""
+
+
+def search(problem: Scaled, engine: Engine, deadline: float = np.inf) -> Run:
+    """The best run, with the iterations of all of them. The variables are left at some point tried."""
+    searcher = _Search(problem, engine)
+    try:
+        _give_start(problem, deadline)
+        run = searcher.best()
+    except _Stopped as stop:
+        (run,) = stop.args
+    return run._replace(iterations=searcher.iterations)
+
+
+def _give_start(problem: Scaled, deadline: float) -> None:
+    """Where a hand-built model is logistic regression with additions, start it as `Problem` would be."""
+    loss, fair = problem.loss, problem.fair
+    if loss is None or not fair or all(each.fairness.prices is not None for each in fair):
+        return
+    features, term = loss.source.features, loss.source.term
+    same = all(list(map(id, each.fairness.margins.coefficients)) == list(map(id, loss.args)) for each in fair)
+    if not same or any(each.fairness.margins.features is not features for each in fair):
+        return
+    assert isinstance(term.function, LossSum)
+    program = Program(
+        features.design,
+        features.work,
+        Target.on(term.function.loss, term.rows),
+        ridge=features.design.encoding.scales**2,
+        conditions=tuple(each.fairness.condition for each in fair),
+        fit_intercept=id(loss.args[-1]) in problem.nlp.position or features.design.shift.any(),
+    )
+    start = boundary_start(program, deadline=deadline)
+    for variable, value in zip(loss.args, start.beta.tolist(), strict=True):
+        if id(variable) in problem.nlp.position:
+            variable.set_value(value, skip_validation=True)
+    for each, guess in zip(fair, start.guesses, strict=True):
+        apply_guess(each.block, guess, problem.loss_weight)
+
+
+class _Search:
+    def __init__(self, problem: Scaled, engine: Engine) -> None:
+        self.problem, self.engine, self.iterations = problem, engine, 0
+        self.tests = [fair for fair in problem.fair if isinstance(fair.fairness.condition, Likelihood)]
+        self.found: list[Run] = []
+
+    def best(self) -> Run:
+        problem = self.problem
+        x, last = problem.current(), None
+        if problem.fair and all(fair.fairness.prices is not None for fair in problem.fair):
+            y = np.zeros(len(problem.row_scale))
+            for _, fairness, rows, _ in problem.fair:
+                assert fairness.prices is not None
+                y[rows[: len(fairness.prices)]] = fairness.prices
+            last = self._joint(x, y / problem.prices(np.ones_like(y)))
+            if self.found and (not self.tests or self._is_routine(x, last)):
+                return last
+        elif not problem.fair and problem.loss is not None:
+            last = self._joint(x, np.zeros(len(problem.row_scale)))
+            if self.found:
+                return last
+        problem.exact = True
+        if not self.tests:
+            return self._run(Attempt(x, None, problem.bounds, problem.row_bounds))
+        return self._from_relaxations(x, last)
+
+    def _run(self, attempt: Attempt) -> Run:
+        run = self.engine(self.problem, attempt)
+        self.iterations += run.iterations
+        if run.termination == "time_limit" or (
+            run.termination == "iteration_limit" and run.iterations != attempt.patience
+        ):
+            raise _Stopped(run)
+        return run
+
+    def _joint(self, x: Array, y: Array, share: float = 1.0) -> Run:
+        """(8) itself, or with only a share of each χ² bound. A verified answer is remembered."""
+        row_bounds = self.problem.row_bounds.copy()
+        for test in self.tests:
+            row_bounds[1, test.rows[0]] *= share
+        run = self._run(Attempt(x, y, self.problem.bounds, row_bounds, PATIENCE))
+        if run.termination == SOLVED:
+            if self._excess(run.x)[1].max(initial=0) > 1 + 1e-6:
+                return run._replace(
+                    termination="failed", message="The solver ended at a false root of the λ equation."
+                )
+            if share == 1:
+                self.found.append(run)
+        return run
+
+    def _scores(self, x: Array, test: Fair) -> Blocks[Array]:
+        self.problem.load(x)
+        return test.fairness.margins.values(test.fairness.condition.score)
+
+    def _excess(self, x: Array) -> tuple[Array, Array]:
+        """`x` with the true λ, and each true T as a multiple of its bound."""
+        problem, x, ratios = self.problem, x.copy(), []
+        for test in self.tests:
+            condition, scale, chi2 = test.fairness.condition, problem.x_scale[test.lam], test.rows[0]
+            assert isinstance(condition, Likelihood)
+            lam, statistic = condition.solve(self._scores(x, test), x[test.lam] / scale)
+            x[test.lam] = lam * scale if np.isfinite(statistic) else 0
+            ratios.append(max(statistic - 1e-8, 0) * problem.row_scale[chi2] / problem.row_bounds[1, chi2])
+        return x, np.array(ratios)
+
+    def _is_routine(self, start: Array, run: Run) -> bool:
+        """Whether the run stayed where the Wald approximation, and so the start, can be trusted."""
+        for test in self.tests:
+            condition, lam = test.fairness.condition, run.x[test.lam]
+            assert isinstance(condition, Likelihood)
+            if np.linalg.norm(lam) > 3 * np.linalg.norm(start[test.lam]) + 3:
+                return False
+            if (
+                condition.least_tilt(self._scores(run.x, test), lam / self.problem.x_scale[test.lam])
+                < SMALL_WEIGHT_RATIO
+            ):
+                return False
+        return True
+
+    def _relaxed(self, x: Array, limits: list[Array]) -> Run:
+        """With λ fixed at 0 the λ equation reads Σ g, which is then kept within ± its limit."""
+        bounds, row_bounds, x = self.problem.bounds.copy(), self.problem.row_bounds.copy(), x.copy()
+        for test, limit in zip(self.tests, limits, strict=True):
+            bounds[:, test.lam] = x[test.lam] = 0
+            row_bounds[:, test.rows[1:]] = -limit, limit
+        return self._run(Attempt(x, None, bounds, row_bounds))
+
+    def _finish(self, relaxed: Run, share: float = 1.0) -> Run:
+        """Solve (8) from a relaxation's answer, whose multipliers ν are about 2·price·λ."""
+        problem, (x, _), y = self.problem, self._excess(relaxed.x), relaxed.y.copy()
+        for test in self.tests:
+            chi2, equation = test.rows[0], test.rows[1:]
+            nu, lam = y[equation] * problem.row_scale[equation], x[test.lam] / problem.x_scale[test.lam]
+            spread = problem.x_scale[test.lam]
+            y[chi2] = (
+                np.linalg.norm(nu * spread)
+                / max(2 * np.linalg.norm(lam * spread), 1e-3)
+                / problem.row_scale[chi2]
+            )
+            y[equation] = 0
+        return self._joint(x, y, share)
+
+    def _from_relaxations(self, x: Array, last: Run | None) -> Run:
+        """Works for any model: come at the boundary from the unconstrained optimum, then from α = 1."""
+        problem = self.problem
+        free = self._relaxed(x, [np.full(len(test.lam), np.inf) for test in self.tests])
+        if free.termination == "infeasible":
+            return free
+        solved, ratios = self._excess(free.x)
+        if free.termination == SOLVED and ratios.max() <= 1:
+            return free._replace(x=solved, y=self._without_tests(free.y))
+        sums = [np.abs(problem.constraints(free.x)[test.rows[1:]]) for test in self.tests]
+        run, pull = free, np.ones(len(sums))
+        for _ in range(6):
+            pull = pull / np.sqrt(ratios.clip(0.25, 1e4))
+            run = self._relaxed(run.x, [share * size for share, size in zip(pull, sums, strict=True)])
+            ratios = self._excess(run.x)[1]
+            if run.termination != SOLVED or 0.6 < ratios.max() < 1.4:
+                break
+        last = self._finish(run)
+
+        strict = self._relaxed(run.x, [0 * size for size in sums])
+        if strict.termination == SOLVED and not self._beaten(strict):
+            run = self._finish(
+                self._relaxed(strict.x, [0.1 * p * size for p, size in zip(pull, sums, strict=True)]), 0.01
+            )
+            for share in (0.1, 0.4, 1.0):
+                run = self._joint(run.x, run.y, share) if run.termination == SOLVED else run
+            if not self._beaten(strict):
+                self.found.append(strict._replace(y=self._without_tests(strict.y), message=AT_ZERO))
+        return min(self.found, key=lambda run: problem.objective(run.x), default=last)
+
+    def _beaten(self, run: Run) -> bool:
+        return any(
+            self.problem.objective(other.x) < self.problem.objective(run.x) - 1e-6 for other in self.found
+        )
+
+    def _without_tests(self, y: Array) -> Array:
+        y = y.copy()
+        for test in self.tests:
+            y[test.rows] = 0
+        return y
+
+
+AT_ZERO = "No feasible point was found that improves on a covariance of exactly zero."

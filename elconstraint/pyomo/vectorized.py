@@ -1,0 +1,73 @@
+"""A model's sums over rows, grouped by their margins and differentiated in the model's variables."""
+
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+
+from ..blocks import Array
+from ..rowsums import Evaluation, RowSums
+from .rowsum import RowSum, Source
+
+
+def is_free(argument: Any) -> bool:
+    return bool(pyo.is_potentially_variable(argument) and not argument.fixed)
+
+
+class Group:
+    """All the sums on one set of margins, which share each pass over the rows."""
+
+    def __init__(self, nodes: list[RowSum]) -> None:
+        self.nodes, self.features = nodes, nodes[0].source.features
+        self.width = len(self.features.design.shift) + 1
+        by_source: dict[tuple[Source, tuple[int, ...]], RowSum] = {self._key(node): node for node in nodes}
+        self.sums = RowSums(self.features.work, [source.term for source, _ in by_source])
+        starts = {key: outputs.start for key, outputs in zip(by_source, self.sums.output_slices, strict=True)}
+        self.outputs = np.array([starts[self._key(node)] + node.output for node in nodes])
+        arguments = [
+            *nodes[0].args[: self.width],
+            *(a for n in by_source.values() for a in n.args[self.width :]),
+        ]
+        self.intercept = arguments[self.width - 1]
+        self.free = np.flatnonzero([is_free(argument) for argument in arguments])
+        self.variables = [arguments[k] for k in self.free]
+        self._inputs = np.array([0.0 if is_free(a) else pyo.value(a) for a in arguments])
+        # How far each input moves the matrix's own intercept, where the features were centred.
+        self.shift = np.zeros(len(arguments))
+        self.shift[: self.width - 1] = self.features.design.shift
+        self.absorbed = False  # whether the intercept's variable already stands for that shifted intercept
+
+    def _key(self, node: RowSum) -> tuple[Source, tuple[int, ...]]:
+        return node.source, tuple(map(id, node.args[self.width :]))
+
+    def offset(self, values: Array) -> float:
+        return float(self.shift @ self._with(values))
+
+    def _with(self, values: Array) -> Array:
+        inputs = self._inputs.copy()
+        inputs[self.free] = values
+        return inputs
+
+    def first(self, values: Array) -> tuple[Evaluation, Array, Array]:
+        """The outputs and their Jacobian, at these values of `variables`."""
+        inputs = self._with(values)
+        inputs[self.width - 1] += 0 if self.absorbed else self.offset(values)
+        at = self.sums.evaluate(inputs[: self.width], inputs[self.width :])
+        return at, at.values[self.outputs], self._chained(at.jacobian[self.outputs])
+
+    def second(self, at: Evaluation, multipliers: Array, exact: bool) -> Array:
+        hessian = self.sums.hessian(at, np.bincount(self.outputs, multipliers, self.sums.outputs), exact)
+        return self._chained(self._chained(hessian).T)
+
+    def _chained(self, derivatives: Array) -> Array:
+        if not self.absorbed and self.shift.any():
+            derivatives = derivatives + np.outer(derivatives[:, self.width - 1], self.shift)
+        return derivatives if len(self.free) == len(self.shift) else derivatives[:, self.free]
+
+
+def group_sums(nodes: list[RowSum]) -> list[Group]:
+    groups: dict[Any, list[RowSum]] = {}
+    for node in nodes:
+        features = node.source.features
+        groups.setdefault((features, *map(id, node.args[: len(features.design.shift) + 1])), []).append(node)
+    return [Group(members) for members in groups.values()]

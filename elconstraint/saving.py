@@ -1,0 +1,128 @@
+"""Results as versioned JSON. Reading one imports no solver."""
+
+import json
+import math
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from . import __version__
+from .checks import ConstraintResult
+from .data.encoding import Categorical, Encoding, Numeric
+from .data.outcome import Classes
+from .errors import InputError, check_number, choose
+from .losses import LOSSES
+from .model import LinearModel
+from .result import Evidence, Result
+
+FORMAT, VERSION = "elconstraint-model", 1
+SOLVE = ("termination", "feasible", "solver", "iterations", "seconds", "message", "loss", "objective")
+
+
+def to_document(result: Result) -> dict[str, Any]:
+    model = result.model
+    return _plain(
+        {
+            "format": FORMAT,
+            "format_version": VERSION,
+            "written_by": f"elconstraint {__version__}",
+            "model": {
+                "loss": model.loss,
+                "label": model.label,
+                "classes": model.classes and model.classes._asdict(),
+                "decision_threshold": model.decision_threshold,
+                "intercept": result.intercept,
+                "coefficients": result.coef.to_dict(),
+                "encoding": asdict(model.encoding),
+            },
+            "solve": {"ok": result.ok} | {name: getattr(result, name) for name in SOLVE},
+            "setting": result.setting,
+            "constraints": [asdict(constraint) for constraint in result.constraints],
+            "notes": result.notes,
+            "findings": result.evidence.findings,
+            "rates": result.evidence.rates.to_dict("records"),
+        }
+    )
+
+
+def to_text(result: Result) -> str:
+    try:
+        return json.dumps(to_document(result), indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+    except TypeError as error:
+        raise InputError(f"Only text, numbers and booleans can be saved as labels: {error}.") from None
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON has no NaN or infinity, so they become null and "inf"."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def load(path: str | os.PathLike[str]) -> Result:
+    """The Result that `Result.save` wrote."""
+    name = os.fspath(path)
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{name} is cut off, or is not an elconstraint model: it is not valid JSON ({error})."
+        ) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{name} is JSON, but not an elconstraint model.")
+    try:
+        if document["format_version"] <= VERSION:
+            return _from_document(document)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{name} is a damaged elconstraint model ({type(error).__name__}: {error})."
+        ) from None
+    raise InputError(
+        f"{name} has format version {document['format_version']}, which is newer than this elconstraint "
+        f"reads ({VERSION}). Upgrade elconstraint."
+    )
+
+
+def _from_document(document: dict[str, Any]) -> Result:
+    saved, columns = document["model"], document["model"]["encoding"]
+    encoding = Encoding(
+        [Numeric(**each) for each in columns["numeric"]],
+        [Categorical(**each) for each in columns["categorical"]],
+        columns["inputs"],
+        columns["named"],
+    )
+    beta = np.array(
+        [*(saved["coefficients"][name] for name in encoding.names), saved["intercept"]], dtype=float
+    )
+    if len(saved["coefficients"]) != len(encoding.names) or not np.isfinite(beta).all():
+        raise ValueError("the coefficients are not one finite number for each feature")
+    check_number("decision_threshold", saved["decision_threshold"], 0, 1, strict=True)
+    classes = Classes(**saved["classes"]) if choose("loss", saved["loss"], LOSSES).classifies else None
+    result = Result(
+        LinearModel(encoding, beta, saved["loss"], saved["label"], classes, saved["decision_threshold"]),
+        **{name: document["solve"][name] for name in SOLVE},
+        constraints=[_constraint(each) for each in document["constraints"]],
+        notes=document["notes"],
+        setting=document["setting"],
+    )
+    rates = pd.DataFrame(
+        [{k: np.nan if v is None else v for k, v in row.items()} for row in document["rates"]]
+    )
+    result.evidence = Evidence(rates, document["findings"])
+    return result
+
+
+def _constraint(saved: dict[str, Any]) -> ConstraintResult:
+    numbers = {name: float(saved[name]) for name in ("statistic", "bound")}
+    arrays = {name: np.array(saved[name], dtype=float) for name in ("covariance", "multiplier")}
+    return ConstraintResult(**saved | numbers | arrays)

@@ -1,0 +1,218 @@
+"""The starting point that every route shares: near the optimum, and on the constraint's boundary.
+
+T does not change when the margins are scaled, so the feasible set is a cone whose tip, the constant model,
+is singular. A solver started deep inside can slide into the tip and report success there. So a few Newton
+steps are taken on the loss, each with the linearised covariance pulled in to where its Wald statistic is χ².
+"""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import LinAlgError, block_diag, cho_factor, cho_solve
+
+from .blocks import Array
+from .conditions import Box, Likelihood
+from .linalg import inverse_root, unit_diagonal
+from .program import Program
+from .rowsums import Evaluation, RowSums, Workspace
+
+MAX_STEPS = 30
+SAMPLE_ROWS = 25_000  # a larger set of rows is first fitted on about this many
+
+
+class Guess(NamedTuple):
+    """For one condition: λ, and the price of its bound or of each of its rows in units of summed loss."""
+
+    lam: Array
+    prices: Array
+
+
+class Start(NamedTuple):
+    beta: Array
+    guesses: list[Guess]
+
+
+def boundary_start(program: Program, beta: Array | None = None, deadline: float = np.inf) -> Start:
+    """Begin at `beta` if one is known, as along a path."""
+    with np.errstate(all="ignore"):
+        descent = _Descent(program, deadline)
+        if beta is not None:
+            beta = program.design.shifted(beta)
+        elif (step := program.design.rows // max(SAMPLE_ROWS, 100 * len(program.ridge))) >= 4:
+            sample = _Descent(program, deadline, step)
+            beta = sample.run(None)
+            descent.nu = sample.nu
+        beta = descent.run(beta)
+        guesses = descent.guesses(beta)
+        # In small groups the Wald statistic is a poor stand-in for T, so its bound is corrected.
+        for _ in range(4):
+            if not descent.recalibrate():
+                break
+            beta = descent.run(beta)
+            guesses = descent.guesses(beta)
+    return Start(program.design.shifted(beta, -1), guesses)
+
+
+class _Descent:
+    """With λ = 0, the rows of the λ equation give Σ g, its Jacobian, and minus its variance V."""
+
+    def __init__(self, program: Program, deadline: float, thinning: int = 1) -> None:
+        self.program, self.deadline, self.thinning = program, deadline, thinning
+        work, terms = program.work, [program.target.term]
+        terms += [term for condition in program.conditions for term in condition.terms()]
+        if thinning > 1:
+            work = work.map(
+                lambda block: Workspace(block.matrix.take(np.arange(0, block.matrix.rows, thinning)))
+            )
+            work, terms = work.keep(), [term.thinned(thinning) for term in terms]
+        self.sums = RowSums(work, terms)
+        ends = zip(terms[1:], self.sums.output_slices[1:], strict=True)
+        self.outputs = np.array(
+            [k for t, at in ends for k in range(at.start + t.function.centred, at.stop)], int
+        )
+        owners = [k for k, condition in enumerate(program.conditions) for _ in condition.names]
+        self.columns = [np.flatnonzero(np.equal(owners, k)) for k in range(len(program.conditions))]
+        self.radii = [np.sqrt(c.bound) if isinstance(c, Likelihood) else 0.0 for c in program.conditions]
+        self.statistics = np.zeros(len(self.radii))
+        self.nu = np.zeros(len(self.outputs))
+        self.width = len(program.ridge) + 1
+        self.free = slice(self.width - (not program.fit_intercept))
+        self.penalty = np.diag(np.append(program.ridge, 0))
+        if program.quadratic is not None:
+            self.penalty[:-1, :-1] += 2 * program.quadratic
+
+    def run(self, beta: Array | None) -> Array:
+        target = self.program.target
+        if beta is None:
+            beta = np.append(np.zeros(self.width - 1), target.best_constant * self.program.fit_intercept)
+        close = target.unit**2 * (0.02 + 2e-4 * target.size) * self.thinning**0.5
+        at = self._evaluate(beta)
+        for _ in range(MAX_STEPS):
+            if time.monotonic() > self.deadline:
+                break
+            step, decrement = self._newton_step(at)
+            if not np.isfinite(decrement):
+                break
+            if decrement < close and at.beta[:-1].any():
+                return at.beta + step
+            for length in 0.25 ** np.arange(12):
+                trial = self._evaluate(at.beta + length * step)
+                if self._lagrangian(trial) <= self._lagrangian(at):
+                    break
+            else:
+                break
+            at = trial
+        return at.beta
+
+    def _evaluate(self, beta: Array) -> Evaluation:
+        return self.sums.evaluate(beta, np.zeros(self.sums.lams))
+
+    def _lagrangian(self, at: Evaluation) -> float:
+        return at.values[0] + at.beta @ self.penalty @ at.beta / 2 + self.nu @ at.values[self.outputs]
+
+    def _newton_step(self, at: Evaluation) -> tuple[Array, float]:
+        gradient = (at.jacobian[0, : self.width] + self.penalty @ at.beta)[self.free]
+        jacobian = at.jacobian[self.outputs, self.free]
+        solved = self._solve(at, np.column_stack([gradient, jacobian.T]))
+        self.variance = block_diag(*self._variances(at))
+        if at.beta[:-1].any():  # the constant model has no variance to measure a covariance against
+            self._pull_in(at.values[self.outputs] - jacobian @ solved[:, 0], jacobian @ solved[:, 1:])
+        step = np.zeros(self.width)
+        step[self.free] = -solved[:, 0] - solved[:, 1:] @ self.nu
+        return step, float(-step[self.free] @ (gradient + self.nu @ jacobian))
+
+    def _variances(self, at: Evaluation) -> list[Array]:
+        blocks = [np.empty((0, 0))]
+        for term, outputs, lams in zip(
+            self.sums.terms, self.sums.output_slices, self.sums.lam_slices, strict=True
+        ):
+            own = -at.jacobian[outputs, self.width :][1:, lams]
+            blocks.append(own if term.function.centred else np.eye(term.function.outputs))
+        return [blocks[0], *blocks[2:]]
+
+    def _solve(self, at: Evaluation, vectors: Array) -> Array:
+        """By the Lagrangian's Hessian, with less of the constraints' curvature where that makes it indefinite."""
+        multipliers = np.eye(1, self.sums.outputs)[0]
+        for share, damping in ((1, 1e-10), (0, 1e-10), (0, 1e-3)):
+            multipliers[self.outputs] = share * self.nu
+            hessian = self.sums.hessian(at, multipliers)[: self.width, : self.width] + self.penalty
+            hessian, scale = unit_diagonal(hessian[self.free, self.free])
+            hessian[np.diag_indices_from(hessian)] += damping
+            try:
+                factor = cho_factor(hessian.T, overwrite_a=True, check_finite=False)
+            except LinAlgError:
+                continue
+            return cho_solve(factor, vectors / scale[:, None], check_finite=False) / scale[:, None]
+        return np.full_like(vectors, np.nan)
+
+    def _pull_in(self, free: Array, response: Array) -> None:
+        """Set ν so that free − response·ν lies in every condition's region, taking the conditions in turn."""
+        if not np.isfinite(response).all():
+            return
+        for _ in range(1 if len(self.columns) == 1 else 20):
+            for condition, own, radius in zip(self.program.conditions, self.columns, self.radii, strict=True):
+                self.nu[own] = 0
+                alone, square = free[own] - response[own] @ self.nu, np.ix_(own, own)
+                if isinstance(condition, Box):
+                    self.nu[own] = _into_box(alone, response[square], condition)
+                else:
+                    self.nu[own] = _into_ellipsoid(alone, response[square], self.variance[square], radius)
+
+    def guesses(self, beta: Array) -> list[Guess]:
+        guesses = []
+        for k, (condition, own) in enumerate(zip(self.program.conditions, self.columns, strict=True)):
+            nu = self.nu[own]
+            if isinstance(condition, Box):
+                guesses.append(Guess(np.empty(0), nu * condition.sizes))
+                continue
+            # At the optimum ν = 2·price·λ, and λ'Vλ is about the bound.
+            length = np.sqrt(abs(nu @ self.variance[np.ix_(own, own)] @ nu)) if nu.any() else 0.0
+            scores = self.program.work.map(Workspace.scores, beta, condition.score).keep()
+            lam, self.statistics[k] = condition.solve(scores, nu * self.radii[k] / length if length else None)
+            lam = lam if np.isfinite(self.statistics[k]) else 0 * lam
+            guesses.append(Guess(lam, np.array([length / (2 * np.sqrt(condition.bound))])))
+        return guesses
+
+    def recalibrate(self) -> bool:
+        changed = False
+        for k, (condition, own) in enumerate(zip(self.program.conditions, self.columns, strict=True)):
+            if isinstance(condition, Likelihood) and time.monotonic() < self.deadline:
+                ratio = self.statistics[k] / condition.bound
+                if ratio > 1.3 or (ratio < 0.7 and self.nu[own].any()):
+                    self.radii[k] *= np.clip(ratio, 0.5, 4) ** -0.5
+                    changed = True
+        return changed
+
+
+def _into_ellipsoid(free: Array, response: Array, variance: Array, radius: float) -> Array:
+    """The cheapest ν that brings the Wald statistic of free − response·ν down to radius²."""
+    whiten = inverse_root(variance)
+    rates, axes = np.linalg.eigh(whiten.T @ response @ whiten)
+    whiten = whiten @ axes
+    position = whiten.T @ free
+    if np.linalg.norm(position) <= radius or rates.max() <= 0:
+        return np.zeros_like(free)
+    rates, pull = rates.clip(min=1e-8 * rates.max()), 0.0
+    for _ in range(30):  # Newton's method on 1 / length, as for a trust region
+        moved = position / (1 + pull * rates)
+        length = np.linalg.norm(moved)
+        if length < radius * (1 + 1e-6):
+            break
+        pull += (length / radius - 1) * length**2 / (moved**2 @ (rates / (1 + pull * rates)))
+    return whiten @ (pull * moved)
+
+
+def _into_box(free: Array, response: Array, box: Box) -> Array:
+    """The cheapest ν that brings free − response·ν into the box: a bounded least-squares problem."""
+    from scipy.optimize import lsq_linear
+
+    lower, upper = box.lower * box.sizes, box.upper * box.sizes
+    correlation, scale = unit_diagonal(response)
+    whiten = inverse_root(correlation + 1e-9 * np.eye(len(free))).T
+    lower, upper, free = lower / scale, upper / scale, free / scale
+    nearest = free.clip(lower, upper)
+    if len(free) > 1 and (nearest != free).any() and (lower < upper).any():
+        nearest = lsq_linear(whiten, whiten @ free, (lower, np.nextafter(upper, np.inf)), method="bvls").x
+    nu = whiten.T @ whiten @ (free - nearest)
+    return np.where((lower < nearest) & (nearest < upper), 0, nu) / scale
