@@ -3,6 +3,8 @@
 The moments are 1{group}·(y − p)·(1, p). They are not centred, so a score that is noise in one group shows.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..blocks import Array, weighted
@@ -21,30 +23,42 @@ def scores_are_probabilities(study: Study) -> bool:
     )
 
 
-def mean_score(study: Study) -> float:
-    total, mass = study.rows.sum(lambda rows: (rows.mass @ rows.score, rows.mass.sum()))
-    return float(total / mass)
+class Baseline(NamedTuple):
+    mean_score: float
+    imbalance: float  # the sampling weight of a positive outcome over that of a negative one
 
 
-def calibration_terms(rows: Rows, columns: Array, centre: float) -> Terms:
+def _baseline_sums(rows: Rows) -> tuple[Array, Array, Array]:
+    by_outcome = rows.mass * np.array([1 - rows.y, rows.y])
+    return rows.mass @ rows.score, by_outcome.sum(axis=1), weighted(by_outcome, rows.weights).sum(axis=1)
+
+
+def baseline(study: Study) -> Baseline:
+    scores, mass, squares = study.rows.sum(_baseline_sums)
+    imbalance = squares[1] * mass[0] / (squares[0] * mass[1]) if mass.all() else 1
+    return Baseline(float(scores / mass.sum()), float(imbalance))
+
+
+def calibration_terms(rows: Rows, columns: Array, base: Baseline) -> Terms:
     p = np.asarray(rows.score)
-    both = weighted(np.concatenate([columns, columns * (p - centre)]), rows.weights)
-    return Terms(
-        both, rows.y - p, np.maximum(p * (1 - p), LEAST_VARIANCE), rows.weights, rows.counts, rows.cluster
-    )
+    both = weighted(np.concatenate([columns, columns * (p - base.mean_score)]), rows.weights)
+    variances = np.maximum(p * (1 - p), LEAST_VARIANCE)
+    if base.imbalance != 1:  # the other outcome would have come with another weight
+        variances *= (p + base.imbalance * (1 - p)) / np.where(rows.y, base.imbalance, 1)
+    return Terms(both, rows.y - p, variances, rows.weights, rows.counts, rows.cluster)
 
 
-def _basis_terms(rows: Rows, bases: list[Basis], centre: float) -> Terms:
+def _basis_terms(rows: Rows, bases: list[Basis], base: Baseline) -> Terms:
     columns: list[Array] = [np.ones((1, len(rows.y)))]
     for basis in bases:
         columns.append(basis(rows.people()))
         if isinstance(basis, Indicators) and len(basis.names) == 1:  # the mirror image may be the small group
             columns.append(~columns[-1])
-    return calibration_terms(rows, np.concatenate(columns, dtype=float), centre)
+    return calibration_terms(rows, np.concatenate(columns, dtype=float), base)
 
 
 def calibration_test(study: Study, spline: bool, small_sample: bool) -> JointTest:
-    terms = study.rows.map(_basis_terms, make_bases(study.columns, spline=spline), mean_score(study))
+    terms = study.rows.map(_basis_terms, make_bases(study.columns, spline=spline), baseline(study))
     return joint_test(terms.keep(), small_sample)
 
 
@@ -69,4 +83,4 @@ def score_bias(study: Study, column: str, group: int, small_sample: bool) -> Con
 
         return Contrast(bias, EXACT, limits, no_posterior, rates)
     sample = members.map(lambda rows: unit_sample(rows, rows.y - rows.score, np.ones(len(rows.y))))
-    return el_contrast(sample.keep(), bias, rates, small_sample)
+    return el_contrast(study, sample.keep(), bias, rates, small_sample)

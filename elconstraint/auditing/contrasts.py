@@ -43,6 +43,7 @@ def no_posterior() -> Posterior:
 
 
 def el_contrast(
+    study: Study,
     sample: Blocks[Sample],
     estimate: float,
     rates: tuple[float, float],
@@ -51,7 +52,8 @@ def el_contrast(
 ) -> Contrast:
     reference = Reference()
     if small_sample:
-        sample = jackknife(sample)
+        # Bartlett's factor is enough for equal rows. A heavy row or cluster also hides its own residual.
+        sample = jackknife(sample) if study.uneven else sample
         scale, size = bartlett(sample, np.array([estimate]))
         reference = Reference(scale * inflation, size)
     return Contrast(
@@ -133,4 +135,6 @@ def compare(
         limits = partial(ratio_limits if as_ratio else gap_limits, own, other)
         return Contrast(estimate, EXACT, limits, partial(gap_posterior, own, other), rates)
     inflation = centring_loss(mass, squares, means[0] * outside)
-    return el_contrast(pair.map(_sample, means, as_ratio).keep(), estimate, rates, small_sample, inflation)
+    return el_contrast(
+        study, pair.map(_sample, means, as_ratio).keep(), estimate, rates, small_sample, inflation
+    )

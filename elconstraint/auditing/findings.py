@@ -104,7 +104,8 @@ class Narrator:
         others = len(shown) - 1
         return (
             f"The {RATES[gap['rate']].words} is {gap['group_rate']:.1%} for {gap['column']}={gap['group']} and "
-            f"{gap['reference_rate']:.1%} for {gap['column']}={gap['reference']}: a gap of {100 * gap['gap']:+.1f} points "
+            f"{gap['reference_rate']:.1%} for {gap['column']}={gap['reference']}: "
+            f"a gap of {100 * gap['gap']:+.1f} points "
             f"({self.level} interval {100 * gap['low']:+.1f} to {100 * gap['high']:+.1f})."
         ) + (f" {others} other {'gap is' if others == 1 else 'gaps are'} shown too." if others else "")
 

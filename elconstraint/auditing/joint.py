@@ -12,6 +12,7 @@ from .rows import unit_counts, unit_totals
 
 EL, SCORE = "empirical likelihood", "score"
 FEW = 5  # EL raises false alarms where fewer rows than this are expected in a cell
+SURPRISE = 10  # a rise in the statistic that would pass for a finding on its own
 
 
 class Terms(NamedTuple):
@@ -48,7 +49,7 @@ class NullSums(NamedTuple):
     moments: Array
     apart: Array  # the moments' covariance if all rows are independent
     together: Array  # and if the rows of a cluster always agree
-    squares: Array  # of weighted residuals: as seen, and as expected
+    squares: Array  # of the residuals times any sampling weights: as seen, and as expected
     products: Array  # likewise, over the pairs of rows in a cluster
     powers: Array  # of each column, for the number of rows expected in its smaller cell
 
@@ -71,29 +72,18 @@ def null_sums(terms: Terms) -> NullSums:
     scaled = terms.columns * spreads
     apart = together = weighted(scaled, terms.counts) @ scaled.T
     squares = products = np.zeros(2)
-    if terms.weights is not None or terms.cluster is not None:
-        both = weighted(np.array([terms.residuals, spreads]), terms.weights)
-        squares = weighted(both**2, terms.counts).sum(axis=1)
+    if terms.weights is not None:
+        squares = np.array([terms.residuals**2, terms.variances]) @ terms.weights**2
     if terms.cluster is not None:
-        totals = terms.units(scaled)
-        together, products = totals @ totals.T, (terms.units(both) ** 2).sum(axis=1) - squares
+        totals, both = terms.units(scaled), weighted(np.array([terms.residuals, spreads]), terms.weights)
+        together = totals @ totals.T
+        products = (terms.units(both) ** 2).sum(axis=1) - weighted(both**2, terms.counts).sum(axis=1)
         scaled = terms.units(np.abs(scaled))
     shares = scaled**2
     counted = weighted(shares, unit_counts(terms.counts, terms.cluster))
     powers = np.array([counted.sum(axis=1), (counted * shares) @ (1 / terms.unit_variances())])
     moments = terms.columns @ weighted(terms.residuals, terms.counts)
     return NullSums(moments, apart, together, squares, products, powers)
-
-
-def excess_variance(terms: Terms, sums: NullSums) -> float:
-    """How far the score statistic's variance exceeds that of χ², through rare outcomes in influential rows."""
-    z = np.dot(
-        inverse_root(sums.together, DEPENDENT).T, terms.units(terms.columns * np.sqrt(terms.variances))
-    )
-    leverage = (z * z).sum(axis=0)
-    return float(
-        weighted(leverage**2, unit_counts(terms.counts, terms.cluster)) @ (1 / terms.unit_variances() - 6)
-    )
 
 
 class JointTest(NamedTuple):
@@ -103,14 +93,42 @@ class JointTest(NamedTuple):
     method: str
 
 
-def score_test(moments: Array, covariance: Array, excess: float) -> JointTest:
-    """Pearson's test, for any columns, against a χ² stretched to the statistic's own variance."""
-    z = moments @ inverse_root(covariance, DEPENDENT)
-    statistic, df = float(z @ z), len(z)
-    if not df:
-        return JointTest(0.0, 0, 1.0, SCORE)
-    stretch = 1 + max(excess, 0) / (2 * df)
-    return JointTest(statistic, df, float(chdtrc(df / stretch, statistic / stretch)), SCORE)
+class Score(NamedTuple):
+    """Pearson's statistic, for any columns."""
+
+    statistic: float
+    df: int
+    whiten: Array  # of the units' own terms
+
+    @classmethod
+    def of(cls, sums: NullSums, covariance: Array) -> "Score":
+        z = sums.moments @ inverse_root(covariance, DEPENDENT)
+        return cls(float(z @ z), len(z), inverse_root(sums.together, DEPENDENT))
+
+    def test(self, tail: Array) -> JointTest:
+        """Against a χ² stretched to the statistic's own variance, and no rarer than one surprise would make it."""
+        if not self.df:
+            return JointTest(0.0, 0, 1.0, SCORE)
+        excess, surprise = tail.tolist()
+        stretch = 1 + max(excess, 0) / (2 * self.df)
+        p_value = max(float(chdtrc(self.df / stretch, self.statistic / stretch)), min(surprise, 1.0))
+        return JointTest(self.statistic, self.df, p_value, SCORE)
+
+
+def tail_sums(terms: Terms, score: Score) -> Array:
+    """Two ways in which rare outcomes in influential rows fatten the statistic's tail.
+
+    They add to its variance. And there is a chance that a single one makes most of the statistic that was seen.
+    """
+    z = np.dot(score.whiten.T, terms.units(terms.columns * np.sqrt(terms.variances)))
+    leverage, variances = (z * z).sum(axis=0), terms.unit_variances()
+    counts = unit_counts(terms.counts, terms.cluster)
+    jumps = leverage * (1 - variances) / variances
+    big = jumps > max(score.statistic / 2, SURPRISE)
+    rest = chdtrc(max(score.df, 1), np.maximum(score.statistic - jumps[big], 0))
+    return np.array(
+        [weighted(leverage**2, counts) @ (1 / variances - 6), weighted(variances, counts)[big] @ rest]
+    )
 
 
 def moment_sample(terms: Terms, kept: Array | slice = slice(None)) -> Sample:
@@ -124,8 +142,8 @@ def joint_test(terms: Blocks[Terms], small_sample: bool, inflation: float = 1.0)
     sums = terms.sum(null_sums)
     kept = independent_columns(sums.apart)
     if not len(kept) or (small_sample and sums.smallest_cell < FEW):
-        covariance = inflation * sums.covariance(sums)
-        return score_test(sums.moments, covariance, terms.sum(excess_variance, sums))
+        score = Score.of(sums, inflation * sums.covariance(sums))
+        return score.test(terms.sum(tail_sums, score))
     test = ELTest(terms.map(moment_sample, kept).keep(), df=len(kept), small_sample=small_sample)
     p_value = test.reference.p_value(test.statistic / inflation, test.df) if small_sample else test.p_value
     return JointTest(test.statistic, test.df, p_value, EL)

@@ -26,6 +26,7 @@ class Study:
     classes: Classes
     strata: int
     scored: bool
+    uneven: bool  # whether there are sampling weights or clusters
 
     @cached_property
     def cells(self) -> Blocks[Rows]:
@@ -136,7 +137,10 @@ def read_study(
         parts = part_count(rows)
         rows = regroup(rows, lambda block: np.asarray(block.cluster) % parts)
         rows = rows.map(lambda block: take(block, np.argsort(block.cluster, kind="stable")))
-    study = Study(rows.keep(), population.select(None), classes, strata, scored="y_score" in tables)
+    weighted = bool(rows.sum(lambda block: block.weights is not None and not np.allclose(block.weights, 1)))
+    rows = rows if weighted else rows.map(lambda block: block._replace(weights=None))
+    uneven = weighted or "clusters" in tables
+    study = Study(rows.keep(), population.select(None), classes, strata, "y_score" in tables, uneven)
     for column in study.columns:
         if len(study.bands(column)) < 2:
             raise InputError(

@@ -10,8 +10,8 @@ from ..blocks import Array, take, total
 from ..el import chi2_bound
 from ..el.reference import scatter
 from ..linalg import DEPENDENT, inverse_root
-from .calibration import calibration_terms, mean_score
-from .joint import JointTest, NullSums, Terms, excess_variance, moment_sample, null_sums, score_test
+from .calibration import Baseline, baseline, calibration_terms
+from .joint import JointTest, NullSums, Score, Terms, moment_sample, null_sums, tail_sums
 from .rows import Rows, cell_numbers
 from .study import Study
 
@@ -42,54 +42,57 @@ class Sums(NamedTuple):
     rows: float
     totals: Array  # of the scores, the outcomes and their variances
 
+    def covariance(self, everyone: NullSums) -> Array:
+        return self.scatter if self.null.smallest_cell >= PLENTY else self.null.covariance(everyone)
 
-def _split(rows: Rows, names: list[str], centre: float) -> dict[Key, tuple[Terms, Sums]]:
+
+def _split(rows: Rows, names: list[str], base: Baseline) -> dict[Key, tuple[Terms, Sums]]:
     bands = [rows.sensitive[name] for name in names]
     cell, examples = cell_numbers(bands or [np.zeros(len(rows.y), int)])
     places = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell)))
     bare = rows._replace(sensitive={}, stratum=None)
     return {
-        tuple(int(band[example]) for band in bands): _summed(take(bare, at), centre)
+        tuple(int(band[example]) for band in bands): _summed(take(bare, at), base)
         for example, at in zip(examples, places, strict=False)
     }
 
 
-def _summed(rows: Rows, centre: float) -> tuple[Terms, Sums]:
+def _summed(rows: Rows, base: Baseline) -> tuple[Terms, Sums]:
     ones, p, mass = np.ones(len(rows.y)), np.asarray(rows.score), rows.mass
-    terms, line = calibration_terms(rows, ones[None], centre), np.array([ones, p - centre])
+    terms, line = calibration_terms(rows, ones[None], base), np.array([ones, p - base.mean_score])
     totals = np.array([p @ mass, rows.y @ mass, terms.variances @ mass])
     seen = scatter(moment_sample(terms), np.zeros(2))
     return terms, Sums(null_sums(terms), seen, (line * mass) @ line.T, total(rows.counts, len(p)), totals)
 
 
-def _excesses(block: dict[Key, tuple[Terms, Sums]], pooled: dict[Key, Sums]) -> dict[Key, float]:
-    return {key: excess_variance(terms, pooled[key].null) for key, (terms, _) in block.items()}
+def _tails(block: dict[Key, tuple[Terms, Sums]], scores: dict[Key, Score]) -> dict[Key, Array]:
+    return {key: tail_sums(terms, scores[key]) for key, (terms, _) in block.items()}
 
 
-def _judge(name: str, sums: Sums, excess: float, everyone: NullSums, tolerance: float) -> Subgroup:
+def _describe(name: str, sums: Sums, covariance: Array, test: JointTest, tolerance: float) -> Subgroup:
     mass = sums.gram[0, 0]
-    covariance = sums.scatter if sums.null.smallest_cell >= PLENTY else sums.null.covariance(everyone)
     score, outcome, variance = (sums.totals / mass).tolist()
     whiten = inverse_root(sums.gram * mass, DEPENDENT)
     error = float(np.linalg.norm(sums.null.moments @ whiten))
     widest = np.linalg.eigvalsh(whiten.T @ covariance @ whiten)[-1]
-    noise = float(widest * (1 + tolerance / variance)) ** 0.5
     return Subgroup(
-        name, sums.rows, score, outcome, error, noise, score_test(sums.null.moments, covariance, excess)
+        name, sums.rows, score, outcome, error, float(widest * (1 + tolerance / variance)) ** 0.5, test
     )
 
 
 def subgroups(study: Study, tolerance: float) -> Iterator[Subgroup]:
     """All take the score test, which suits any size and needs only sums."""
-    centre = mean_score(study)
+    base = baseline(study)
     for crossed in range(MAX_CROSSED + 1):
         for columns in combinations(study.columns, crossed):
-            parts = study.scores.map(_split, [column.name for column in columns], centre).keep()
+            parts = study.scores.map(_split, [column.name for column in columns], base).keep()
             pooled = parts.sum(lambda block: {key: sums for key, (_, sums) in block.items()})
-            excess = parts.sum(_excesses, pooled)
             if not columns:
                 everyone = pooled[()].null
-            for key in sorted(pooled):
+            covariances = {key: sums.covariance(everyone) for key, sums in pooled.items()}
+            scores = {key: Score.of(sums.null, covariances[key]) for key, sums in pooled.items()}
+            for key, tail in sorted(parts.sum(_tails, scores).items()):
                 if crossed < 2 or pooled[key].rows >= MIN_INTERSECTION:
                     name = " & ".join(f"{c.name}={c.bands[k]}" for c, k in zip(columns, key, strict=True))
-                    yield _judge(name or "everyone", pooled[key], excess[key], everyone, tolerance)
+                    test = scores[key].test(tail)
+                    yield _describe(name or "everyone", pooled[key], covariances[key], test, tolerance)

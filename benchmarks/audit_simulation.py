@@ -1,0 +1,127 @@
+"""False alarms and interval coverage of the audit, on populations whose true gaps are known exactly.
+
+python benchmarks/audit_simulation.py [--repeats 2000] [--rows 200 2000 20000]
+
+Prints the tables in docs/audit.md. Each cell has its own seed, so any part can be run alone.
+"""
+
+import argparse
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from elconstraint.auditing.examination import Examination, Settings
+from elconstraint.auditing.rates import BIAS, RATES
+from elconstraint.auditing.study import read_study
+from elconstraint.data.align import align
+
+ALPHA = 0.05
+ATTRIBUTES = ("minority", "age")
+DESIGNS = ("plain", "weights", "clusters")
+EFFECTS = {"zero": 0.0, "large": 1.0}
+
+
+@cache
+def population(attribute, effect):
+    """Every kind of person, with their share. `effect` lowers a group's scores, and its outcomes by half as much."""
+    if attribute == "minority":
+        values, shares, exposure = np.array([0, 1]), np.array([0.9, 0.1]), np.array([0.0, 1.0])
+    else:
+        values = np.arange(18, 81)
+        shares, exposure = (values - 14) * np.exp(-values / 13), (values - 38) / 30
+    merit = np.linspace(-2.5, 2.5, 101)
+    who, level = (each.ravel() for each in np.indices((len(values), len(merit))))
+    share = shares[who] * np.exp(-(merit[level] ** 2) / 2)
+    margin, shift = 1.2 * merit[level] - 0.1, effect * exposure[who]
+    return values[who], share / share.sum(), expit(margin - shift), expit(margin - shift / 2)
+
+
+def draw(rng, attribute, effect, design, rows):
+    """The arguments of `audit` for one sample."""
+    values, share, score, chance = population(attribute, effect)
+    extra = {}
+    if design == "weights":
+        # Positive outcomes are sampled half as often as they occur, and the weights are uneven besides.
+        sampled = share * (1 - chance / 2)
+        who = rng.choice(len(share), rows, p=sampled / sampled.sum())
+        y = rng.random(rows) < chance[who] / (2 - chance[who])
+        extra["sample_weight"] = (1 + y) * rng.lognormal(0, 0.4, rows)
+    elif design == "clusters":
+        # A person has one to five rows with one score, and half of the rows repeat the person's own outcome.
+        person = np.arange(rows).repeat(rng.integers(1, 6, rows))[:rows]
+        who = rng.choice(len(share), person[-1] + 1, p=share)[person]
+        y = np.where(rng.random(rows) < 0.5, rng.random(rows)[person], rng.random(rows)) < chance[who]
+        extra["clusters"] = person
+    else:
+        who = rng.choice(len(share), rows, p=share)
+        y = rng.random(rows) < chance[who]
+    if np.ptp(values[who]) == 0:  # no one of the minority was drawn, and an audit would refuse the sample
+        return draw(rng, attribute, effect, design, rows)
+    return {"y": y, "y_pred": score[who] > 0.5, "y_score": score[who], "sensitive_features": values[who], **extra}
+
+
+def true_rates(attribute, effect, members):
+    _, share, score, chance = population(attribute, effect)
+    w, p, q = share[members] / share[members].sum(), score[members], chance[members]
+    hit, alarm, miss, clear = w @ np.transpose([a * b for a in (p > 0.5, p <= 0.5) for b in (q, 1 - q)])
+    return {
+        "selection_rate": hit + alarm,
+        "true_positive_rate": hit / (hit + miss),
+        "false_positive_rate": alarm / (alarm + clear),
+        "positive_predictive_value": hit / (hit + alarm),
+        "false_omission_rate": miss / (miss + clear),
+        "accuracy": hit + clear,
+        BIAS: w @ (q - p),
+    }
+
+
+@cache
+def true_contrasts(attribute, effect, column):
+    """The minority beside the majority, or the oldest third beside the youngest."""
+    bands = column.band(population(attribute, effect)[0])
+    last, first = (true_rates(attribute, effect, bands == k) for k in (len(column.bands) - 1, 0))
+    gaps = {rate: last[rate] - first[rate] for rate in RATES}
+    return gaps | {BIAS: last[BIAS], "ratio": last["selection_rate"] / first["selection_rate"]}
+
+
+def trial(rng, attribute, effect, design, rows, small_sample):
+    """One sample's outcomes. `audit` makes these same tests and intervals, and others that are not needed here."""
+    study = read_study(align(**draw(rng, attribute, effect, design, rows)), None, "sampling", None, None)
+    (column,) = study.columns
+    exam = Examination(study, Settings(ALPHA, 0.05, {column.name: 0}, 1, True, small_sample))
+    outcomes = {}
+    for rate, truth in true_contrasts(attribute, effect, column).items():
+        counted = "selection_rate" if rate == "ratio" else rate
+        contrast = exam.contrast(counted, column.name, len(column.bands) - 1, as_ratio=rate == "ratio")
+        low, high = contrast.limits(ALPHA)
+        outcomes["coverage", rate] = low <= truth <= high
+    if not effect:
+        for criterion, test in exam.tests.items():
+            outcomes["false alarms", criterion] = test.p_value < ALPHA
+            outcomes["score tests", criterion] = test.method == "score"
+    return outcomes
+
+
+def cell(attribute, gap, design, rows, repeats, small_sample=True):
+    rng = np.random.default_rng([ATTRIBUTES.index(attribute), list(EFFECTS).index(gap), DESIGNS.index(design), rows])
+    trials = [trial(rng, attribute, EFFECTS[gap], design, rows, small_sample) for _ in range(repeats)]
+    return pd.Series(pd.DataFrame(trials).mean().to_dict())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--repeats", type=int, default=2000)
+    parser.add_argument("--rows", type=int, nargs="+", default=[200, 2000, 20000])
+    parser.add_argument("--plain", action="store_true", help="use the paper's χ² with no small-sample correction")
+    options = parser.parse_args()
+    print("rows,attribute,design,gap,measure,of,share")
+    for rows, attribute, design, gap in product(options.rows, ATTRIBUTES, DESIGNS, EFFECTS):
+        for (measure, of), share in cell(attribute, gap, design, rows, options.repeats, not options.plain).items():
+            print(rows, attribute, design, gap, measure, of, f"{share:.4f}", sep=",", flush=True)
+
+
+if __name__ == "__main__":
+    main()
