@@ -2,7 +2,7 @@
 
 python benchmarks/audit_simulation.py [--repeats 2000] [--rows 200 2000 20000]
 
-Prints the tables in docs/audit.md. Each cell has its own seed, so any part can be run alone.
+Prints the tables in docs/audit-accuracy.md. Each cell has its own seed, so any part can be run alone.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from tqdm import tqdm
 
 from elconstraint.auditing.examination import Examination, Settings
 from elconstraint.auditing.rates import BIAS, RATES
@@ -22,6 +23,23 @@ ALPHA = 0.05
 ATTRIBUTES = ("minority", "age")
 DESIGNS = ("plain", "weights", "clusters")
 EFFECTS = {"zero": 0.0, "large": 1.0}
+HEADINGS = {
+    "demographic_parity": "Dem. parity",
+    "equal_opportunity": "Eq. opportunity",
+    "predictive_equality": "Pred. equality",
+    "equalized_odds": "Eq. odds",
+    "predictive_parity": "Pred. parity",
+    "accuracy_parity": "Accuracy",
+    "calibration": "Calibration",
+    "selection_rate": "Selection",
+    "true_positive_rate": "TPR",
+    "false_positive_rate": "FPR",
+    "positive_predictive_value": "PPV",
+    "false_omission_rate": "FOR",
+    "accuracy": "Accuracy",
+    BIAS: "Outcome − score",
+    "ratio": "Ratio",
+}
 
 
 @cache
@@ -60,7 +78,13 @@ def draw(rng, attribute, effect, design, rows):
         y = rng.random(rows) < chance[who]
     if np.ptp(values[who]) == 0:  # no one of the minority was drawn, and an audit would refuse the sample
         return draw(rng, attribute, effect, design, rows)
-    return {"y": y, "y_pred": score[who] > 0.5, "y_score": score[who], "sensitive_features": values[who], **extra}
+    return {
+        "y": y,
+        "y_pred": score[who] > 0.5,
+        "y_score": score[who],
+        "sensitive_features": values[who],
+        **extra,
+    }
 
 
 def true_rates(attribute, effect, members):
@@ -101,26 +125,56 @@ def trial(rng, attribute, effect, design, rows, small_sample):
     if not effect:
         for criterion, test in exam.tests.items():
             outcomes["false alarms", criterion] = test.p_value < ALPHA
-            outcomes["score tests", criterion] = test.method == "score"
     return outcomes
 
 
 def cell(attribute, gap, design, rows, repeats, small_sample=True):
-    rng = np.random.default_rng([ATTRIBUTES.index(attribute), list(EFFECTS).index(gap), DESIGNS.index(design), rows])
+    rng = np.random.default_rng(
+        [ATTRIBUTES.index(attribute), list(EFFECTS).index(gap), DESIGNS.index(design), rows]
+    )
     trials = [trial(rng, attribute, EFFECTS[gap], design, rows, small_sample) for _ in range(repeats)]
     return pd.Series(pd.DataFrame(trials).mean().to_dict())
+
+
+def on_target(measure, rows, share):
+    if measure == "coverage":
+        return 0.935 <= round(share, 4) <= (0.965 if rows >= 2000 else 1)
+    return 0.035 <= round(share, 4) <= 0.065
+
+
+def markdown(results, measure):
+    """A row for each sample size, attribute and design. Zero and large gaps share a cell; a miss is bold."""
+    names = [name for kind, name in next(iter(results.values())).index if kind == measure]
+    lines = [["Rows", "Attribute", "Design", *(HEADINGS[name] for name in names)], ["---"] * (3 + len(names))]
+    for rows, attribute, design in dict.fromkeys(key[:3] for key in results):
+        gaps = EFFECTS if measure == "coverage" else ["zero"]
+        shares = [[results[rows, attribute, design, gap][measure, name] for gap in gaps] for name in names]
+        cells = [
+            " / ".join(
+                f"{100 * s:.1f}" if on_target(measure, rows, s) else f"**{100 * s:.2f}**" for s in each
+            )
+            for each in shares
+        ]
+        lines.append([f"{rows:,}", attribute, design, *cells])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=2000)
     parser.add_argument("--rows", type=int, nargs="+", default=[200, 2000, 20000])
-    parser.add_argument("--plain", action="store_true", help="use the paper's χ² with no small-sample correction")
+    parser.add_argument(
+        "--plain", action="store_true", help="the paper's χ², with no small-sample correction"
+    )
     options = parser.parse_args()
-    print("rows,attribute,design,gap,measure,of,share")
-    for rows, attribute, design, gap in product(options.rows, ATTRIBUTES, DESIGNS, EFFECTS):
-        for (measure, of), share in cell(attribute, gap, design, rows, options.repeats, not options.plain).items():
-            print(rows, attribute, design, gap, measure, of, f"{share:.4f}", sep=",", flush=True)
+    results = {
+        (rows, attribute, design, gap): cell(attribute, gap, design, rows, options.repeats, not options.plain)
+        for rows, attribute, design, gap in tqdm(
+            list(product(options.rows, ATTRIBUTES, DESIGNS, EFFECTS)), disable=None
+        )
+    }
+    for measure in ("false alarms", "coverage"):
+        print(f"{measure.capitalize()}, in percent", markdown(results, measure), sep="\n\n", end="\n\n")
 
 
 if __name__ == "__main__":

@@ -16,8 +16,8 @@ MIN_SHOWN = 5  # rows; the rates of a smaller group would tell of its members
 
 QUESTIONS = {
     "demographic_parity": "Does every group get the positive decision equally often?",
-    "equal_opportunity": "Among those whose outcome is positive, does every group get the positive decision alike?",
-    "predictive_equality": "Among those whose outcome is negative, is every group wrongly called positive alike?",
+    "equal_opportunity": "Are true cases found equally often in every group?",
+    "predictive_equality": "Are false positives equally common in every group?",
     "equalized_odds": "Are both kinds of error equally common in every group?",
     "predictive_parity": "Does a decision mean the same in every group?",
     "accuracy_parity": "Is the decision right equally often in every group?",
@@ -30,6 +30,9 @@ class Finding(NamedTuple):
     verdict: str
     question: str
     text: str
+
+    def __str__(self) -> str:
+        return f"{spoken(self.criterion).capitalize()}: {self.text}"
 
 
 def spoken(name: str) -> str:
@@ -79,9 +82,9 @@ class Narrator:
             return f"{subject} is shown to be under {self.tolerance}."
         if row["verdict"] == DISPARITY:
             return self._worst_subgroup() if calibration else self._clearest_gap(row["criterion"])
-        text = f"Neither a disparity nor agreement to within {self.tolerance} is shown."
         if isnan(row["max_gap"]):
             return "No two groups have rows that this criterion could compare."
+        text = f"Neither a disparity nor agreement to within {self.tolerance} is shown."
         if row["rows_needed"]:
             text += (
                 f" If the rates stayed as they are, about {row['rows_needed']:,} rows in all would settle it."
@@ -103,8 +106,8 @@ class Narrator:
         gap = max(shown, key=lambda each: max(each["low"], -each["high"]))
         others = len(shown) - 1
         return (
-            f"The {RATES[gap['rate']].words} is {gap['group_rate']:.1%} for {gap['column']}={gap['group']} and "
-            f"{gap['reference_rate']:.1%} for {gap['column']}={gap['reference']}: "
+            f"The {RATES[gap['rate']].words} is {gap['group_rate']:.1%} where {gap['column']} is {gap['group']}, "
+            f"and {gap['reference_rate']:.1%} where it is {gap['reference']}: "
             f"a gap of {100 * gap['gap']:+.1f} points "
             f"({self.level} interval {100 * gap['low']:+.1f} to {100 * gap['high']:+.1f})."
         ) + (f" {others} other {'gap is' if others == 1 else 'gaps are'} shown too." if others else "")
@@ -124,8 +127,8 @@ class Narrator:
         for ratio in records["ratios"]:
             if ratio["four_fifths"] == "fails" and self.may_show(ratio):
                 yield (
-                    f"The four-fifths rule fails: {ratio['column']}={ratio['group']} gets the favourable decision "
-                    f"({about['favourable']}) {ratio['ratio']:.2f} times as often as {ratio['reference']} "
+                    f"The four-fifths rule fails where {ratio['column']} is {ratio['group']}: the favourable decision "
+                    f"({about['favourable']}) comes {ratio['ratio']:.2f} times as often as for {ratio['reference']} "
                     f"({self.level} interval {ratio['low']:.2f} to {ratio['high']:.2f})."
                 )
         if about["base_rates_differ"]:

@@ -13,7 +13,7 @@ from ..el import Posterior
 from ..errors import InputError, choose
 from ..output import replacing
 from .examination import Examination
-from .findings import Narrator, spoken
+from .findings import Narrator
 from .groups import Record
 from .rates import RATES
 from .verdicts import DISPARITY
@@ -92,8 +92,7 @@ class Audit:
             "{criterion:<21}{statistic:>10.2f}{df:>5}{p_value:>10.2g}{max_gap:>9.3f}  {verdict}".format(**row)
             for row in self.records["table"]
         ]
-        findings = [f"{spoken(each.criterion).capitalize()}: {each.text}" for each in narrator.findings()]
-        for paragraphs in (findings, list(narrator.notes())):
+        for paragraphs in (map(str, narrator.findings()), narrator.notes()):
             lines += [""] + [textwrap.fill(text, WIDTH, subsequent_indent="  ") for text in paragraphs]
         return "\n".join(lines).rstrip()
 
@@ -119,8 +118,9 @@ class Audit:
 
     def _repr_html_(self) -> str:
         narrator = Narrator(self.about, self.records)
-        items = [f"{spoken(each.criterion).capitalize()}: {each.text}" for each in narrator.findings()]
-        listed = "".join(f"<li>{escape(text)}</li>" for text in [*items, *narrator.notes()])
+        listed = "".join(
+            f"<li>{escape(str(text))}</li>" for text in [*narrator.findings(), *narrator.notes()]
+        )
         table = self.table.to_html(float_format="{:.4g}".format, na_rep="")
         return f"<p><b>{escape(narrator.headline())}</b></p>{table}<ul>{listed}</ul>"
 

@@ -1,0 +1,66 @@
+"""Figures as images that a page can hold. pyplot is not used, so no window or global figure is made."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
+
+from matplotlib import style
+from matplotlib.figure import Figure
+
+P = ParamSpec("P")
+
+WIDTH = 9.0  # inches
+LONGEST_LABEL = 38
+GREY, RED, BLUE, BAND = "#6b7480", "#b3261e", "#1f5fa8", "#e3eef9"
+PALETTE = [
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#000000",
+    "#999999",
+]  # Okabe-Ito
+MARKERS = "osD^v<>P"  # so that a page printed in grey can still be read
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a group called $x$ is not a formula
+    "svg.fonttype": "none",  # the browser sets the text, in whatever script it is
+    "svg.hashsalt": "elconstraint",
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "legend.frameon": False,
+}
+
+
+def canvas(height: float) -> Figure:
+    return Figure(figsize=(WIDTH, height), layout="constrained")
+
+
+def label(text: object) -> str:
+    """A user's text, short enough to leave room for the picture and free of what XML forbids."""
+    plain = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    half = LONGEST_LABEL // 2
+    return plain if len(plain) <= LONGEST_LABEL else f"{plain[:half]}…{plain[-half:]}"
+
+
+def picture(draw: Callable[P, Figure]) -> Callable[P, str]:
+    """Makes `draw` return its figure as a data address, drawn in our style whatever the user's is."""
+
+    @wraps(draw)
+    def drawn(*args: P.args, **kwargs: P.kwargs) -> str:
+        svg = io.BytesIO()
+        with style.context(["default", STYLE]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+            draw(*args, **kwargs).savefig(svg, format="svg", metadata={"Date": None})
+        return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+    return drawn
