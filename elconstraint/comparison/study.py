@@ -1,0 +1,129 @@
+"""The rows and settings of a comparison, and the fits made on one split of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..constraints import Constraint
+from ..data.outcome import Classes
+from ..data.sensitive import SensitiveColumn
+from ..errors import InputError
+from ..penalties import Penalty
+from ..problem import Problem
+from ..result import Evidence, Result
+from .evaluation import Evaluation
+from .points import Point, loosest_first
+from .rows import Rows, Split
+
+
+class Fit(NamedTuple):
+    """One point on one split. `result` is None where the solver raised an error."""
+
+    result: Result | None
+    status: str
+    message: str
+    measures: dict[str, float]
+
+
+def declare(rows: Rows, options: dict[str, Any], penalties: Sequence[Penalty] = ()) -> Problem:
+    """The problem without constraints. `options` are Problem's keywords."""
+    if penalties:
+        shared = options.get("penalties", ())
+        options = options | {
+            "penalties": [*([shared] if isinstance(shared, Penalty) else shared), *penalties]
+        }
+    return Problem(**rows._asdict(), constraints=[], **options)
+
+
+@dataclass(frozen=True)
+class Study:
+    """All that a worker needs. With `test` given, there are no `splits`."""
+
+    rows: Rows
+    test: Rows | None
+    splits: list[Split]
+    scope: Constraint  # the criterion and the columns compared, and the unconstrained model's score
+    options: dict[str, Any]
+    solving: dict[str, Any]
+    classes: Classes | None
+    columns: list[SensitiveColumn]
+    column: str = ""  # the one whose covariance is reported
+
+    @property
+    def repeats(self) -> int:
+        return len(self.splits) or 1
+
+    def evaluation(self, rows: Rows) -> Evaluation:
+        weight_type = self.options.get("weight_type", "sampling")
+        return Evaluation(rows, self.scope, self.classes, self.columns, weight_type)
+
+
+class Fold:
+    """One split. Its rows are read, and its unconstrained model fitted, once and only when needed."""
+
+    def __init__(self, study: Study, split: int) -> None:
+        self.study, self.split = study, split
+
+    @cached_property
+    def train(self) -> Rows:
+        study = self.study
+        return study.rows.take(study.splits[self.split].train) if study.splits else study.rows
+
+    @cached_property
+    def test(self) -> Evaluation:
+        study = self.study
+        try:
+            return study.evaluation(study.test or study.rows.take(study.splits[self.split].test))
+        except InputError as error:
+            raise InputError(f"In the test rows: {error}") from None
+
+    @cached_property
+    def problem(self) -> Problem:
+        return declare(self.train, self.study.options)
+
+    @cached_property
+    def unconstrained(self) -> Result:
+        return self.problem.solve(**self.study.solving)
+
+    def problem_of(self, point: Point) -> Problem:
+        base = declare(self.train, self.study.options, point.penalties) if point.penalties else self.problem
+        return base.with_constraints(point.constraints)
+
+    def walk(self, path: list[Point]) -> Iterator[Fit]:
+        """A fit for each point of `loosest_first(path)`, each started from the last that succeeded."""
+        start = self.unconstrained
+        for point in loosest_first(path):
+            try:
+                result = self._solve(point, start)
+            except InputError:
+                raise
+            except Exception as error:  # a solver's crash must not lose the other points
+                yield Fit(None, "failed", f"{type(error).__name__}: {error}", {})
+                continue
+            measures = {"seconds": result.seconds}
+            if result.ok:
+                start = result
+                measures |= self.test.measure(result.model, point.score, self.study.column)
+            # Its evidence would hold the training rows, and cost another fit on the way out of a worker.
+            bare = replace(result, gather_evidence=None)
+            if result.ok:
+                yield Fit(bare, "ok", " ".join(result.notes), measures)
+            else:
+                yield Fit(bare, result.termination, result.message, measures)
+
+    def evidence(self, point: Point, result: Result) -> Evidence:
+        """What `walk` left out of a Result."""
+        problem = self.problem_of(point)
+        return problem._verifier(problem._program())._evidence(result.model.beta)
+
+    def _solve(self, point: Point, start: Result) -> Result:
+        if not point.constraints and not point.penalties:
+            return self.unconstrained
+        problem = self.problem_of(point)
+        result = problem.solve(start=start, **self.study.solving)
+        if result.ok or result.termination in ("time_limit", "not_certified"):
+            return result
+        afresh = problem.solve(**self.study.solving)  # a neighbour's answer can be a worse start than none
+        afresh.seconds += result.seconds
+        return afresh
