@@ -167,11 +167,10 @@ def main():
         "--plain", action="store_true", help="the paper's χ², with no small-sample correction"
     )
     options = parser.parse_args()
+    cells = list(product(options.rows, ATTRIBUTES, DESIGNS, EFFECTS))
     results = {
         (rows, attribute, design, gap): cell(attribute, gap, design, rows, options.repeats, not options.plain)
-        for rows, attribute, design, gap in tqdm(
-            list(product(options.rows, ATTRIBUTES, DESIGNS, EFFECTS)), disable=None
-        )
+        for rows, attribute, design, gap in tqdm(cells, disable=None)
     }
     for measure in ("false alarms", "coverage"):
         print(f"{measure.capitalize()}, in percent", markdown(results, measure), sep="\n\n", end="\n\n")

@@ -58,7 +58,7 @@ def _basis_terms(rows: Rows, bases: list[Basis], base: Baseline) -> Terms:
 
 
 def calibration_test(study: Study, spline: bool, small_sample: bool) -> JointTest:
-    terms = study.rows.map(_basis_terms, make_bases(study.columns, spline=spline), baseline(study))
+    terms = study.pieces.map(_basis_terms, make_bases(study.columns, spline=spline), baseline(study))
     return joint_test(terms.keep(), small_sample)
 
 

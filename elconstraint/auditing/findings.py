@@ -39,7 +39,11 @@ def spoken(name: str) -> str:
     return name.replace("_", " ")
 
 
-def series(words: list[str]) -> str:
+def _rows(count: float) -> str:
+    return "1 row" if count == 1 else f"{count:,.0f} rows"
+
+
+def _series(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
@@ -117,20 +121,20 @@ class Narrator:
         if worst is None or worst["verdict"] != DISPARITY:
             return "The scores are off when the groups are taken together, though in no single subgroup on its own."
         return (
-            f"The worst subgroup is {worst['subgroup']} ({worst['rows']:,} rows): its scores are off by about "
+            f"The worst subgroup is {worst['subgroup']} ({_rows(worst['rows'])}): its scores are off by about "
             f"{100 * worst['error']:.1f} points. They average {worst['mean_score']:.1%}, and "
             f"{worst['base_rate']:.1%} of its outcomes are positive."
         )
 
     def notes(self) -> Iterator[str]:
         about, records = self.about, self.records
-        for ratio in records["ratios"]:
-            if ratio["four_fifths"] == "fails" and self.may_show(ratio):
-                yield (
-                    f"The four-fifths rule fails where {ratio['column']} is {ratio['group']}: the favourable decision "
-                    f"({about['favourable']}) comes {ratio['ratio']:.2f} times as often as for {ratio['reference']} "
-                    f"({self.level} interval {ratio['low']:.2f} to {ratio['high']:.2f})."
-                )
+        if failed := [r for r in records["ratios"] if r["four_fifths"] == "fails" and self.may_show(r)]:
+            ratio = max(failed, key=lambda each: max(each["low"], 1 / each["high"]))
+            yield (
+                f"The four-fifths rule fails where {ratio['column']} is {ratio['group']}: the favourable decision "
+                f"({about['favourable']}) comes {ratio['ratio']:.2f} times as often as for {ratio['reference']} "
+                f"({self.level} interval {ratio['low']:.2f} to {ratio['high']:.2f})."
+            ) + (f" It fails for {len(failed)} groups in all." if failed[1:] else "")
         if about["base_rates_differ"]:
             yield (
                 "The outcome's base rate differs between groups. So no two of demographic parity, equalized odds "
@@ -141,16 +145,16 @@ class Narrator:
             (gap["column"], gap["group"]) for gap in records["gaps"] if gap["method"] in (EXACT, NO_ROWS)
         )
         if thin:
-            named = [f"{column}={group} ({self.sizes[column, group]:,} rows)" for column, group in thin]
+            named = [f"{column}={group} ({_rows(self.sizes[column, group])})" for column, group in thin]
             rest = [f"{len(named) - 8} more"] if len(named) > 8 else []
             yield (
-                f"Some counts are too small for the χ² limit in the comparisons of {series(named[:8] + rest)}. "
+                f"Some counts are too small for the χ² limit in the comparisons of {_series(named[:8] + rest)}. "
                 "Those intervals are exact ones. A wide interval does not mean that a group is treated fairly."
             )
         if scored := [spoken(row["criterion"]) for row in records["table"] if row["method"] == SCORE]:
             yield (
                 f"Under 5 rows are expected in some cell, so a score test stands in for empirical likelihood in "
-                f"{'every criterion' if len(scored) == len(records['table']) else series(scored)}."
+                f"{'every criterion' if len(scored) == len(records['table']) else _series(scored)}."
             )
         if about["strata"]:
             yield f"Gaps and ratios compare only rows that agree in {listing(about['strata'])}."

@@ -42,6 +42,16 @@ class Study:
             else counted_cells(self.cells.map(in_bands, self.columns), tabulate=True)
         )
 
+    @property
+    def pieces(self) -> Blocks[Rows]:
+        """The rows in blocks that fit a core's cache, unless that would cut through clusters."""
+        whole = self.rows.items[0]
+        return (
+            self.rows.split(len(whole.y), 8192)
+            if self.rows.in_memory and whole.cluster is None
+            else self.rows
+        )
+
     @cached_property
     def scores(self) -> Blocks[Rows]:
         """The rows with their scores, likewise cut."""

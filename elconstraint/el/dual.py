@@ -61,7 +61,7 @@ def _dual_sums(sample: Sample, lam: Array, size: float) -> tuple[float, Array, A
 
 def solve_multiplier(sample: Blocks[Sample], size: float, start: Array) -> Multiplier:
     """Maximise Σ log(1 + λ'g) by damped Newton steps. T is infinite where 0 is outside the hull of the g."""
-    lam = start
+    lam, length = start, 1.0
     value, gradient, information, negatives = sample.sum(_dual_sums, lam, size)
     if not value >= 0 and lam.any():
         return solve_multiplier(sample, size, np.zeros_like(lam))
@@ -75,7 +75,8 @@ def solve_multiplier(sample: Blocks[Sample], size: float, start: Array) -> Multi
             if abs(lam @ gradient) > 1e-4 * (1 + value) ** 0.5:
                 break
             return Multiplier(lam + step, max(2 * value + gain, 0.0))
-        for length in 0.5 ** np.arange(40):
+        longest = min(2 * length, 1.0)  # far from the hypothesis a full step fails time after time
+        for length in longest * 0.25 ** np.arange(20):
             trial = sample.sum(_dual_sums, lam + length * step, size)
             if trial[0] >= value or gain < 1e-7 * (1 + value):  # a tiny gain is lost in rounding
                 break

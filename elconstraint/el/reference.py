@@ -9,7 +9,7 @@ from ..blocks import Array, Blocks, total, weighted
 from ..linalg import DEPENDENT, inverse_root
 from .dual import Sample
 
-MAX_SKEW_COLUMNS = 32  # third moments cost columns³ a row; leaving them out only makes the test cautious
+MAX_SKEW_WORK = 2e9  # third moments cost rows × columns³, and leaving them out only makes the test cautious
 
 
 def chi2_bound(alpha: float, df: int) -> float:
@@ -46,17 +46,18 @@ def scatter(sample: Sample, mean: Array) -> Array:
     return weighted(residuals, sample.counts) @ residuals.T
 
 
-def _shape_sums(sample: Sample, mean: Array, whiten: Array) -> tuple[float, float, Array]:
+def _shape_sums(sample: Sample, mean: Array, whiten: Array, skew: bool) -> tuple[float, Array]:
     z = np.dot(whiten.T, sample.residuals(mean).values)
     counted = weighted(z, sample.counts)
-    third = [(counted * row) @ z.T for row in z] if len(z) <= MAX_SKEW_COLUMNS else []
-    return sample.size, float((counted * z).sum(axis=0) @ (z * z).sum(axis=0)), np.array(third)
+    third = [(counted * row) @ z.T for row in z] if skew else []
+    return float((counted * z).sum(axis=0) @ (z * z).sum(axis=0)), np.array(third)
 
 
 def bartlett(sample: Blocks[Sample], estimate: Array) -> Reference:
     """The F distribution, with the factor by which kurtosis and skew raise the mean of T."""
-    whiten = inverse_root(sample.sum(scatter, estimate), DEPENDENT)
-    size, fourth, third = sample.sum(_shape_sums, estimate, whiten)
+    size, second = sample.sum(lambda block: (block.size, scatter(block, estimate)))
+    whiten = inverse_root(second, DEPENDENT)
+    fourth, third = sample.sum(_shape_sums, estimate, whiten, size * len(whiten) ** 3 <= MAX_SKEW_WORK)
     return Reference(1 + float(fourth / 2 - np.sum(third**2) / 3) / max(whiten.shape[1], 1), size)
 
 

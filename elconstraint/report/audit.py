@@ -12,7 +12,7 @@ from ..auditing.findings import MIN_SHOWN, Narrator, spoken
 from ..auditing.groups import Record
 from ..auditing.rates import RATES
 from ..auditing.verdicts import DISPARITY, INCONCLUSIVE, WITHIN
-from .drawing import BAND, BLUE, GREY, MARKERS, PALETTE, RED, canvas, label, picture
+from .drawing import BAND, BLUE, GREY, MARKERS, PALETTE, RED, canvas, grid, label, picture
 from .page import render
 
 if TYPE_CHECKING:
@@ -99,11 +99,9 @@ def _curve_picture(curves: list[Record], sizes: dict[tuple[str, str], float]) ->
         line = lines.setdefault(point["column"], {}).setdefault(point["group"], [])
         line.append((point["mean_score"], point["base_rate"]))
     top = min(1.05 * max(max(point["mean_score"], point["base_rate"], 1e-3) for point in curves), 1)
-    across = min(len(lines), 3)
-    down = -(-len(lines) // across)
-    figure = canvas(3.3 * down)
-    for position, (column, groups) in enumerate(lines.items(), start=1):
-        axes = figure.add_subplot(down, across, position, aspect="equal")
+    figure, panels = grid(len(lines), 3.1)
+    for axes, (column, groups) in zip(panels, lines.items(), strict=True):
+        axes.set_aspect("equal")
         axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=0.8)
         largest = sorted(groups, key=lambda group: -sizes[column, group])[: len(PALETTE)]
         keys = [
@@ -112,7 +110,7 @@ def _curve_picture(curves: list[Record], sizes: dict[tuple[str, str], float]) ->
             )[0]
             for group, colour, marker in zip(largest, PALETTE, MARKERS, strict=False)
         ]
-        beside = {"loc": "upper left", "bbox_to_anchor": (1.02, 1)} if across == 1 else {}
+        beside: Record = {"loc": "upper left", "bbox_to_anchor": (1.02, 1)} if len(lines) == 1 else {}
         # The space keeps a name that starts with an underscore in the legend.
         axes.legend(keys, [f" {label(group)}" for group in largest], fontsize=7.5, **beside)
         axes.set(title=label(column), xlabel="Mean score", ylabel="Positive outcomes")

@@ -2,12 +2,14 @@
 
 import base64
 import io
+import re
 import warnings
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec
 
 from matplotlib import style
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 P = ParamSpec("P")
@@ -27,7 +29,6 @@ PALETTE = [
 ]  # Okabe-Ito
 MARKERS = "osD^v<>P"  # so that a page printed in grey can still be read
 STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # a group called $x$ is not a formula
     "svg.fonttype": "none",  # the browser sets the text, in whatever script it is
     "svg.hashsalt": "elconstraint",
     "font.size": 9,
@@ -45,11 +46,18 @@ def canvas(height: float) -> Figure:
     return Figure(figsize=(WIDTH, height), layout="constrained")
 
 
+def grid(count: int, height: float) -> tuple[Figure, list[Axes]]:
+    """`count` panels of this height, in rows of at most three."""
+    across = min(count, 3)
+    down = -(-count // across)
+    figure = canvas(height * down)
+    return figure, [figure.add_subplot(down, across, position + 1) for position in range(count)]
+
+
 def label(text: object) -> str:
-    """A user's text, short enough to leave room for the picture and free of what XML forbids."""
-    plain = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    half = LONGEST_LABEL // 2
-    return plain if len(plain) <= LONGEST_LABEL else f"{plain[:half]}…{plain[-half:]}"
+    """A user's text, on one short line. A group called $x$ is not a formula."""
+    line, half = " ".join(str(text).split()), LONGEST_LABEL // 2
+    return (line if len(line) <= LONGEST_LABEL else f"{line[:half]}…{line[-half:]}").replace("$", r"\$")
 
 
 def picture(draw: Callable[P, Figure]) -> Callable[P, str]:
@@ -61,6 +69,9 @@ def picture(draw: Callable[P, Figure]) -> Callable[P, str]:
         with style.context(["default", STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
             draw(*args, **kwargs).savefig(svg, format="svg", metadata={"Date": None})
-        return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+        legal = re.sub(
+            rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b" ", svg.getvalue()
+        )  # XML forbids control characters
+        return "data:image/svg+xml;base64," + base64.b64encode(legal).decode()
 
     return drawn

@@ -31,6 +31,7 @@ TEMPLATES.filters |= {
     "percent": _formatted("{:.1f}%", 100),
     "points": _formatted("{:+.1f}", 100),
     "fixed": _formatted("{:.2f}"),
+    "rounded": _formatted("{:.3g}"),
     "number": _formatted("{:.4g}"),
     "whole": _formatted("{:,.0f}"),
     "chance": lambda p: "< 0.0001" if p < 1e-4 else _formatted("{:.2g}")(p),
@@ -38,7 +39,7 @@ TEMPLATES.filters |= {
 }
 
 
-def render(template: str, libraries: tuple[str, ...] = (), **content: Any) -> str:
+def render(template: str, libraries: tuple[str, ...] = (), /, **content: Any) -> str:
     versions = {"elconstraint": __version__, "Python": platform.python_version()}
     versions |= {name: version(name) for name in (*LIBRARIES, *libraries)}
     return TEMPLATES.get_template(template).render(versions=versions, **content)

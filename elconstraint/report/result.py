@@ -34,7 +34,7 @@ def result_page(result: "Result") -> str:
     )
     return render(
         "result.html",
-        libraries=("pyomo", "cvxpy"),
+        ("pyomo", "cvxpy"),
         result=result,
         data=describe_data(result),
         constraints=[(each, describe_constraint(each)) for each in result.constraints],
