@@ -1,0 +1,42 @@
+"""`elconstraint fit`"""
+
+from argparse import Namespace
+
+from ..constraints import Constraint, CovarianceThreshold, EmpiricalLikelihood
+from ..errors import SolveError
+from ..problem import Problem
+from .console import Exit, print_json, progress
+from .declaration import fairness_penalties, gaps_and_budgets, lasso, problem_options, scope
+from .inputs import read_training_table
+from .options import given
+
+
+def run(args: Namespace) -> Exit:
+    declared = {"constraints": _constraints(args), "penalties": [*lasso(args), *fairness_penalties(args)]}
+    table = read_training_table(args)
+    with progress("Encoding"):
+        problem = Problem(table, **problem_options(args), **declared)
+    del table
+    with progress("Solving"):
+        result = problem.solve(args.solver, time_limit=args.time_limit)
+    with progress("Comparing with the unconstrained model"):
+        shown = result.to_dict() if args.json else result.summary()
+    (print_json if args.json else print)(shown)
+    if not result.ok:
+        raise SolveError(f"The solve ended as {result.termination!r}, so there is no model. {result.message}")
+    if args.out:
+        result.save(args.out)
+    if args.report:
+        result.to_html(args.report)
+    return Exit.OK
+
+
+def _constraints(args: Namespace) -> list[Constraint]:
+    if chosen := gaps_and_budgets(args):
+        return chosen
+    if args.threshold is not None:
+        return [CovarianceThreshold(args.threshold, **scope(args))]
+    asked = given(args, "alpha", "criterion", "score") or args.intersect or args.spline
+    if fairness_penalties(args) and not asked:
+        return []  # as in Problem, a fairness penalty takes the default constraint's place
+    return [EmpiricalLikelihood(**given(args, "alpha"), **scope(args))]

@@ -1,0 +1,37 @@
+"""The files that a command writes: all of them once it has ended well, or none."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from ..errors import InputError
+from ..output import replacing
+
+INPUTS = ("data", "test", "model")
+OUTPUTS = ("out", "report", "plot")
+
+
+@contextmanager
+def staged(args: Namespace) -> Iterator[Namespace]:
+    """`args` with a scratch path for each output. A path that will not do is refused before the work."""
+    inputs = [path for option in INPUTS if (path := getattr(args, option, None))]
+    outputs = {option: Path(path) for option in OUTPUTS if (path := getattr(args, option, None))}
+    if len({path.resolve() for path in outputs.values()}) < len(outputs):
+        raise InputError(f"{' and '.join(f'--{option}' for option in outputs)} name the same file.")
+    for option, path in outputs.items():
+        if any(_overwrites(path, each) for each in inputs):
+            raise InputError(f"--{option} {path} would overwrite or change an input. Choose another path.")
+    with ExitStack() as stack:
+        scratch = {option: stack.enter_context(replacing(path)) for option, path in outputs.items()}
+        yield Namespace(**vars(args) | scratch)
+
+
+def _overwrites(output: Path, source: str) -> bool:
+    with suppress(OSError):  # one of the two does not exist
+        read = os.fstat(sys.stdin.fileno()) if source == "-" else os.stat(source)
+        places = [output.resolve(), *output.resolve().parents]
+        return any(place.exists() and os.path.samestat(read, place.stat()) for place in places)
+    return False
