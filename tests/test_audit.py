@@ -72,6 +72,11 @@ def test_few_rows_are_inconclusive_and_the_rows_asked_for_settle_it():
         assert verdicts == ["inconclusive", settled]
 
 
+def test_no_number_of_rows_settles_a_rate_that_a_group_lacks():
+    row = elc.audit(**from_counts(a=(400, 100, 100, 400), b=(0, 100, 0, 400))).table.loc["equal_opportunity"]
+    assert row.verdict == "inconclusive" and np.isnan(row.rows_needed)
+
+
 def test_a_certain_but_tiny_gap_is_judged_by_the_tolerance():
     groups = {"a": (40_000, 10_000, 10_000, 40_000), "b": (41_000, 11_000, 9_000, 39_000)}
     lax, strict = (elc.audit(**from_counts(**groups), tolerance=t).table.iloc[0] for t in (0.05, 0.01))

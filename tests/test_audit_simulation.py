@@ -29,11 +29,13 @@ def test_level_and_coverage(attribute, gap, design, rows):
         assert 0.02 <= shares["false alarms"].mean() <= 0.08
 
 
-def test_matched_pairs_keep_the_level():
-    rng = np.random.default_rng(0)
-    pair, alarms = np.arange(600) // 2, 0
-    for _ in range(100):
-        y, decision = rng.random((2, 600)) < rng.random(300)[pair]
-        table = elc.audit(y, decision, sensitive_features=np.arange(600) % 2, strata=pair).records["table"]
+@pytest.mark.parametrize("visits", [1, 4])
+def test_matched_pairs_keep_the_level(visits):
+    """Each stratum has two people, who differ in the sensitive column and have `visits` like rows."""
+    rng, person, alarms = np.random.default_rng(0), np.arange(400 * visits) // visits, 0
+    design = {"strata": person // 2, "clusters": person if visits > 1 else None}
+    for _ in range(80):
+        y, decision = (rng.random((2, 400)) < rng.random(200).repeat(2))[:, person]
+        table = elc.audit(y, decision, sensitive_features=person % 2, **design).records["table"]
         alarms += sum(row["p_value"] < 0.05 for row in table)
-    assert 0.02 <= alarms / 600 <= 0.08
+    assert 0.02 <= alarms / 480 <= 0.08

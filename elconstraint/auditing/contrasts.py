@@ -19,7 +19,7 @@ from ..el.reference import Reference, bartlett, jackknife
 from ..errors import InputError
 from .exact import Share, gap_limits, gap_posterior, ratio_limits
 from .joint import EL
-from .parity import centring_loss, ratio
+from .parity import centring_loss, ratio, squared_weights
 from .rates import Rate
 from .rows import Rows, unit_counts, unit_totals
 from .study import Study
@@ -94,7 +94,7 @@ def _pair(rows: Rows, rate: Rate, column: str, group: int, reference: int) -> Ro
 def _stratum_sums(pair: Rows, strata: int) -> Array:
     h, s, mass = pair.y, pair.decision, pair.mass
     inside, outside = mass * s, mass * (1 - s)
-    return pair.by_stratum([inside, outside, inside * h, outside * h, weighted(mass, pair.weights)], strata)
+    return pair.by_stratum([inside, outside, inside * h, outside * h, *squared_weights(pair, mass)], strata)
 
 
 def _side_sums(pair: Rows, mean_s: Array) -> Array:
@@ -121,7 +121,7 @@ def compare(
     as_ratio: bool = False,
 ) -> Contrast:
     pair = study.banded.map(_pair, rate, column, group, reference).keep()
-    inside, outside, hits_inside, hits_outside, squares = pair.sum(_stratum_sums, study.strata)
+    inside, outside, hits_inside, hits_outside, *squares = pair.sum(_stratum_sums, study.strata)
     mass = inside + outside
     if not (inside * outside).any():
         return Contrast(nan, NO_ROWS, lambda _: (0.0, inf) if as_ratio else (-1.0, 1.0), no_posterior)

@@ -141,7 +141,8 @@ def joint_test(terms: Blocks[Terms], small_sample: bool, inflation: float = 1.0)
     """`inflation` is the variance that the residuals lost when their probabilities were estimated."""
     sums = terms.sum(null_sums)
     kept = independent_columns(sums.apart)
-    if not len(kept) or (small_sample and sums.smallest_cell < FEW):
+    # Strata of two lose half of the variance, because their two terms are one term twice.
+    if not len(kept) or (small_sample and sums.smallest_cell < FEW * round(inflation)):
         score = Score.of(sums, inflation * sums.covariance(sums))
         return score.test(terms.sum(tail_sums, score))
     test = ELTest(terms.map(moment_sample, kept).keep(), df=len(kept), small_sample=small_sample)

@@ -1,5 +1,6 @@
 """The moments that training constrains, taken within strata: is a rate the same for everyone?"""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from ..linalg import DEPENDENT, solve_semidefinite
 from ..moments import Moment, MomentRows, make_bases, make_moment
 from .joint import JointTest, Terms, joint_test, stack
 from .rates import Rate
-from .rows import Rows
+from .rows import Rows, cell_numbers
 from .study import Study
 
 
@@ -31,9 +32,22 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return numerator / np.where(denominator > 0, denominator, np.inf)
 
 
-def centring_loss(mass: Array, squares: Array, importance: Array) -> float:
-    """n / (n − 1), averaged over the strata: residuals about a stratum's own mean vary too little."""
-    lost = np.minimum(ratio(squares, mass**2), 0.5)
+def squared_weights(rows: Rows, mass: Array) -> list[Array]:
+    """Terms that add up, in each stratum, to the squared weights of its rows, and of its clusters."""
+    of_rows = weighted(mass, rows.weights)
+    if rows.cluster is None or rows.stratum is None:
+        return [of_rows, of_rows]
+    cell, _ = cell_numbers([rows.cluster, rows.stratum])
+    return [of_rows, mass * np.bincount(cell, mass)[cell]]
+
+
+def centring_loss(mass: Array, squares: Sequence[Array], importance: Array) -> float:
+    """n / (n − 1), averaged over the strata: residuals about a stratum's own mean vary too little.
+
+    n counts a stratum's clusters, or its rows if they are all of one cluster.
+    """
+    per_row, per_cluster = ratio(np.array(squares), mass**2)
+    lost = np.minimum(np.where(per_cluster < 1 - 1e-9, per_cluster, per_row), 0.9)
     return float(importance @ (1 / (1 - lost)) / importance.sum()) if importance.any() else 1.0
 
 
@@ -48,7 +62,7 @@ def _stratum_sums(rows: Rows, block: MomentRows, rate: Rate, strata: int) -> tup
     mass = rows.mass * rate.among(rows)
     quantity = rate.quantity(rows)
     return (
-        rows.by_stratum([mass, mass * quantity, weighted(mass, rows.weights)], strata),
+        rows.by_stratum([mass, mass * quantity, *squared_weights(rows, mass)], strata),
         rows.by_stratum(list(weighted(block.columns, rows.counts)), strata),
         block.columns @ weighted(quantity, rows.counts),
     )
@@ -64,6 +78,13 @@ def _terms(rows: Rows, block: MomentRows, rate: Rate, means: Array, rates: Array
     )
 
 
+def _information(rows: Rows, terms: Terms, precisions: Array, strata: int) -> Array:
+    """How much each stratum adds to the test: nothing, if it holds only one group or only one outcome."""
+    return rows.by_stratum([precisions @ terms.columns**2 * weighted(terms.variances, rows.counts)], strata)[
+        0
+    ]
+
+
 def measure_parities(study: Study, rates: dict[str, Rate], spline: bool) -> dict[str, Parity]:
     """A rate that has no rows, like the precision of a model that selects no one, is left out."""
     moments: dict[tuple[str, int | None], Moment | None] = {}
@@ -77,7 +98,7 @@ def measure_parities(study: Study, rates: dict[str, Rate], spline: bool) -> dict
 
 
 def _parity(study: Study, moment: Moment, rate: Rate) -> Parity:
-    (mass, hits, squares), sums, products = study.cells.sum(_stratum_sums, moment.rows, rate, study.strata)
+    (mass, hits, *squares), sums, products = study.cells.sum(_stratum_sums, moment.rows, rate, study.strata)
     means, rates = ratio(sums, mass), ratio(hits, mass)
     scatter = moment.scatter * moment.size - means @ sums.T
     varies = scatter.diagonal() > DEPENDENT * moment.size * moment.scatter.diagonal()
@@ -89,7 +110,8 @@ def _parity(study: Study, moment: Moment, rate: Rate) -> Parity:
         correlation = min(fitted / variation.sum(), 1) ** 0.5 if variation.any() else 0.0
         dependence[column.name] = Dependence(float(correlation), float(fitted / moment.size) ** 0.5)
     terms = study.cells.map(_terms, moment.rows, rate, means, rates, varies).keep()
-    return Parity(terms, centring_loss(mass, squares, variation), dependence)
+    importance = study.cells.sum(_information, terms, ratio(varies, scatter.diagonal()), study.strata)
+    return Parity(terms, centring_loss(mass, squares, importance), dependence)
 
 
 def parity_test(parities: list[Parity], small_sample: bool) -> JointTest:

@@ -24,7 +24,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 class Evidence(NamedTuple):
     """What is shown of one gap or error."""
 
-    size: float
+    size: float  # NaN where a group has no rows to compare, which more of the same would not mend
     margin: float  # that the size, or its distance from the tolerance, must beat in order to be shown
     nonzero: bool
     small: bool
@@ -41,8 +41,7 @@ def weigh_gap(
     margin = (high - low) / 2 * (chi2_bound(alpha / gaps, 1) ** 0.5 + POWER) / chi2_bound(alpha, 1) ** 0.5
     if not low <= 0 <= high or -tolerance < low <= high < tolerance:
         low, high = gap.limits(alpha / gaps)
-    size = 0.0 if np.isnan(gap.estimate) else abs(gap.estimate)
-    return Evidence(size, margin, not low <= 0 <= high, -tolerance < low <= high < tolerance)
+    return Evidence(abs(gap.estimate), margin, not low <= 0 <= high, -tolerance < low <= high < tolerance)
 
 
 def weigh_subgroup(
@@ -68,7 +67,7 @@ def rows_needed(evidence: Sequence[Evidence], rows: float, tolerance: float) -> 
     """About how many rows in all would show one gap, or bound every gap, if the rates stayed as they are."""
     undecided = [each for each in evidence if not each.small]
     growth = [each.margin / each.size for each in undecided if each.size > tolerance / 2]
-    if not growth and not tolerance:
+    if not growth and (not tolerance or any(np.isnan(each.size) for each in undecided)):
         return None
     factor = min(growth) if growth else max(each.margin / (tolerance - each.size) for each in undecided)
     needed = rows * max(factor**2, 1.25)
