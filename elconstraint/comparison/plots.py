@@ -15,7 +15,9 @@ MARKERS = "os^Dv<>P"
 GREY = "#777777"
 
 
-def trade_off(ax: Any, table: pd.DataFrame, gap: str, quality: str) -> Any:
+def trade_off(
+    ax: Any, table: pd.DataFrame, gap: str, quality: str, best: pd.DataFrame | None, spread: bool
+) -> Any:
     ax = _axes(ax, MEANINGS[gap], MEANINGS[quality])
     styles = zip(cycle(COLOURS), cycle(MARKERS), strict=False)
     for method, path in table.groupby("method", sort=False):
@@ -24,13 +26,13 @@ def trade_off(ax: Any, table: pd.DataFrame, gap: str, quality: str) -> Any:
         label = _literal(method if path[quality].notna().any() else f"{method} (no model)")
         style = {"color": colour, "marker": marker, "markersize": 11 if free else 4.5, "zorder": 3 + free}
         ax.plot(path[gap], path[quality], linewidth=0 if free else 1.2, label=label, **style)
-        if f"{gap}_sd" in path:
-            spread = path[f"{quality}_sd"], path[f"{gap}_sd"]
-            ax.errorbar(path[gap], path[quality], *spread, fmt="none", ecolor=colour, alpha=0.2, linewidth=1)
-    best = table[table["pareto"]]
-    ax.scatter(
-        best[gap], best[quality], s=120, facecolors="none", edgecolors=GREY, label="marked * in the table"
-    )
+        if spread:
+            bars = path[f"{quality}_sd"], path[f"{gap}_sd"]
+            ax.errorbar(path[gap], path[quality], *bars, fmt="none", ecolor=colour, alpha=0.2, linewidth=1)
+    if best is not None:
+        ax.scatter(
+            best[gap], best[quality], s=120, facecolors="none", edgecolors=GREY, label="beaten by none"
+        )
     ax.legend(fontsize="small")
     return ax
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..constraints import Constraint
 from ..errors import InputError, SolveError, choose, listing, unknown
 from ..output import replacing
 from ..result import Result
@@ -65,6 +66,15 @@ class Comparison:
             raise SolveError(f"There is no result for {chosen}. {message}")
         return replace(result, gather_evidence=partial(fold.evidence, chosen, result) if result.ok else None)
 
+    def constraints(self, point: int | str, level: float | None = None) -> list[Constraint]:
+        """A point's constraints, with which to fit it again on all the rows."""
+        chosen = self._find(point, level)
+        if chosen.penalties:
+            raise InputError(
+                f"{chosen.label} has a penalty, which goes to Problem's penalties=. It is {chosen}."
+            )
+        return list(chosen.constraints)
+
     def evaluate(self, rows: Any = "train", *, split: int = 0) -> pd.DataFrame:
         """Every point's measures on other rows, given as `test` is, or on the "train" or "test" rows."""
         evaluation = self._evaluation(rows, split)
@@ -79,11 +89,19 @@ class Comparison:
             pd.DataFrame(measured, columns=[*self.metrics, *INFERENCE], dtype=float)
         )
 
-    def plot(self, ax: Any = None, *, gap: str | None = None, quality: str | None = None) -> Any:
-        """Accuracy against fairness, for all methods. `gap` and `quality` pick other columns of `table`."""
+    def plot(
+        self, ax: Any = None, *, gap: str | None = None, quality: str | None = None, spread: bool = True
+    ) -> Any:
+        """Accuracy against fairness, for all methods. `gap` and `quality` pick other columns of `table`.
+
+        `spread` adds bars of one standard deviation over the splits, if there are several.
+        """
         from .plots import trade_off
 
-        return trade_off(ax, self.table, self._metric(gap or self.gap), self._metric(quality or self.quality))
+        gap, quality = self._metric(gap or self.gap), self._metric(quality or self.quality)
+        # The marks are judged on the table's own two columns, and would mislead on other axes.
+        best = self.frontier if (gap, quality) == (self.gap, self.quality) else None
+        return trade_off(ax, self.table, gap, quality, best, spread and self._study.repeats > 1)
 
     def plot_intervals(self, method: str, ax: Any = None) -> Any:
         """The covariance's 95% interval on the test rows, at each level of one method."""
