@@ -2,7 +2,7 @@
 
 python benchmarks/audit_simulation.py [--repeats 2000] [--rows 200 2000 20000]
 
-Prints the tables in docs/audit-accuracy.md. Each cell has its own seed, so any part can be run alone.
+Prints the tables in docs/audit.md. Each cell has its own seed, so any part can be run alone.
 """
 
 import argparse

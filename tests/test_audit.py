@@ -88,7 +88,7 @@ def test_a_certain_but_tiny_gap_is_judged_by_the_tolerance():
 def test_the_verdict_allows_for_several_tests():
     row = elc.audit(**from_counts(a=(100, 100, 100, 100), b=(115, 115, 85, 85))).table.iloc[0]
     assert row.p_value < 0.05 < row.adjusted_p_value
-    assert row.verdict == "inconclusive"
+    assert row.verdict == "inconclusive" and 860 < row.rows_needed < 3000
 
 
 def test_eleven_of_eleven_is_no_alarm():

@@ -80,9 +80,8 @@ def _terms(rows: Rows, block: MomentRows, rate: Rate, means: Array, rates: Array
 
 def _information(rows: Rows, terms: Terms, precisions: Array, strata: int) -> Array:
     """How much each stratum adds to the test: nothing, if it holds only one group or only one outcome."""
-    return rows.by_stratum([precisions @ terms.columns**2 * weighted(terms.variances, rows.counts)], strata)[
-        0
-    ]
+    shares = precisions @ terms.columns**2 * weighted(terms.variances, rows.counts)
+    return rows.by_stratum([shares], strata)[0]
 
 
 def measure_parities(study: Study, rates: dict[str, Rate], spline: bool) -> dict[str, Parity]:

@@ -12,6 +12,7 @@ from .verdicts import (
     Evidence,
     criterion_verdict,
     four_fifths,
+    growth_to_reject,
     holm,
     rows_needed,
     weigh_gap,
@@ -78,6 +79,7 @@ def _criterion(exam: Examination, name: str, adjusted_p: float, evidence: list[E
         if not column.groups
     )
     verdict = criterion_verdict(adjusted_p < exam.settings.alpha, evidence, curved)
+    growth = growth_to_reject(test, exam.settings.alpha, len(exam.tests))
     return {
         "criterion": name,
         "statistic": test.statistic,
@@ -86,7 +88,9 @@ def _criterion(exam: Examination, name: str, adjusted_p: float, evidence: list[E
         "adjusted_p_value": adjusted_p,
         "verdict": verdict,
         "max_gap": _max_gap([gap for gap in exam.gaps if gap.rate in RATES_OF[name]]),
-        "rows_needed": rows_needed(evidence, exam.rows, tolerance) if verdict == INCONCLUSIVE else None,
+        "rows_needed": rows_needed(evidence, growth, exam.rows, tolerance)
+        if verdict == INCONCLUSIVE
+        else None,
         "method": test.method,
     }
 

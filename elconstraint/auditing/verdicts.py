@@ -7,6 +7,7 @@ import numpy as np
 
 from ..el import chi2_bound
 from .contrasts import Contrast
+from .joint import JointTest
 from .subgroups import Subgroup
 
 DISPARITY, WITHIN, INCONCLUSIVE = "disparity", "within_tolerance", "inconclusive"
@@ -63,14 +64,26 @@ def criterion_verdict(rejected: bool, evidence: Sequence[Evidence], curved: bool
     return DISPARITY if rejected and not (shown and all(shown)) else INCONCLUSIVE
 
 
-def rows_needed(evidence: Sequence[Evidence], rows: float, tolerance: float) -> int | None:
-    """About how many rows in all would show one gap, or bound every gap, if the rates stayed as they are."""
+def growth_to_reject(test: JointTest, alpha: float, tests: int) -> float:
+    """By what factor the rows must grow for a test that rejects alone to reject among `tests` of them."""
+    if not alpha / tests <= test.p_value < alpha:
+        return np.inf
+    seen, wanted = (max(chi2_bound(p, test.df) - test.df + 1, 1e-9) for p in (test.p_value, alpha / tests))
+    return (wanted**0.5 + POWER) ** 2 / seen
+
+
+def rows_needed(
+    evidence: Sequence[Evidence], joint_growth: float, rows: float, tolerance: float
+) -> int | None:
+    """About how many rows in all would show a disparity, or bound every gap, if the rates stayed as they are."""
     undecided = [each for each in evidence if not each.small]
-    growth = [each.margin / each.size for each in undecided if each.size > tolerance / 2]
-    if not growth and (not tolerance or any(np.isnan(each.size) for each in undecided)):
+    if showing := [(each.margin / each.size) ** 2 for each in undecided if each.size > tolerance / 2]:
+        growth = min(*showing, joint_growth)
+    elif all(each.size < tolerance for each in undecided):
+        growth = max((each.margin / (tolerance - each.size)) ** 2 for each in undecided)
+    else:
         return None
-    factor = min(growth) if growth else max(each.margin / (tolerance - each.size) for each in undecided)
-    needed = rows * max(factor**2, 1.25)
+    needed = rows * max(growth, 1.25)
     return int(float(f"{needed:.2g}")) if np.isfinite(needed) else None
 
 
