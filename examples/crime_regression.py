@@ -19,13 +19,17 @@ def main(arguments=None):
     )
     options = parser.parse_args(arguments)
     towns = pd.read_csv(options.data).drop(columns="state_fips")
-    common = {"loss": "squared", "repeats": 1 if options.quick else 10}
+    common = (
+        {"loss": "squared", "repeats": 1, "alphas": [0.05]}
+        if options.quick
+        else {"loss": "squared", "repeats": 5}
+    )
 
     continuous = elc.compare(towns, TARGET, sensitive_features=SHARE, **common)
     print(continuous, end="\n\n")
 
     halves = towns.assign(**{SHARE: towns[SHARE] > towns[SHARE].median()})
-    kinds, strengths = (elc.IndividualPenalty, elc.GroupPenalty), (0.1, 1, 10, 100, 1000)
+    kinds, strengths = (elc.IndividualPenalty, elc.GroupPenalty), (0.1, 0.3, 1, 3, 10, 100)
     penalties = [kind(strength) for kind in kinds for strength in strengths]
     binarised = elc.compare(
         halves, TARGET, sensitive_features=SHARE, thresholds=[], constraints=penalties, **common

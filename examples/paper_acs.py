@@ -111,9 +111,13 @@ def draw(people, states):
     """Figure 1, with white against black rows alone and ordinary gaps in rates."""
     two_races = people[people["race"].isin(["white", "black"])]
     by_state = dict(list(two_races.groupby("state", observed=True)[[*FEATURES, LABEL, "race"]]))
-    by_state = {name: rows for name, rows in by_state.items() if (rows["race"] == "black").sum() >= FEWEST_BLACK}
+    by_state = {
+        name: rows for name, rows in by_state.items() if (rows["race"] == "black").sum() >= FEWEST_BLACK
+    }
     figure = Figure((11, 7), layout="constrained")
-    for state, axes in zip(states, figure.subplots(2, len(states), squeeze=False, sharex=True, sharey="row").T, strict=True):
+    for state, axes in zip(
+        states, figure.subplots(2, len(states), squeeze=False, sharex=True, sharey="row").T, strict=True
+    ):
         home, others = by_state[state], {name: rows for name, rows in by_state.items() if name != state}
         comparison = elc.compare(
             home, LABEL, sensitive_features="race", score="probability", alphas=0.05, thresholds=[]

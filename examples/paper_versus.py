@@ -1,76 +1,88 @@
 """Does EL on margins beat Zafar's constraint on held-out rows, once Zafar's threshold is swept finely?
 
-Each EL model is paired with Zafar's model at the same training covariance, on the same split.
+Both curves of accuracy against the gap in selection rates are averaged over the same splits. EL's lead is its
+accuracy minus that of Zafar's curve at the same gap.
 """
 
 import warnings
 
+import numpy as np
 import pandas as pd
 from experiment import PAPER_MODEL, make_parser, save, two_gaussians
 from matplotlib.figure import Figure
 
 import elconstraint as elc
 
-ALPHAS = [0.01, 0.05, 0.1, 0.2, 0.5, 0.9]
-
 
 def cases(options):
-    """Each data set's name, its table for a seed, the number of seeds and compare's arguments."""
-    yield "Two Gaussians", two_gaussians, 100, {"y": "y", "sensitive_features": "s", **PAPER_MODEL}
-    german = {"y": "credit", "sensitive_features": "sex", "drop": ["age", "personal_status"]}
-    yield "German credit", lambda _: elc.german_credit(), 100, german
+    """Each data set's name and compare's arguments."""
+    # The paper's 1,400 training rows, with many more test rows than its 600.
+    gaussians = {"X": two_gaussians(0, 14_000), "y": "y", "sensitive_features": "s", "test_size": 0.9}
+    yield "Two Gaussians", {**gaussians, **PAPER_MODEL, "repeats": 30}
+    german = elc.german_credit().drop(columns="personal_status")
+    yield "German credit, age", {"X": german, "y": "credit", "sensitive_features": "age", "repeats": 50}
     if options.compas:
         compas = pd.read_csv(options.compas).query("race in ['African-American', 'Caucasian']")
+        compas = compas.drop(columns="decile_score")
         yield (
-            "COMPAS",
-            lambda _: compas,
-            50,
-            {"y": "two_year_recid", "sensitive_features": "race", "drop": "decile_score"},
+            "COMPAS, race",
+            {"X": compas, "y": "two_year_recid", "sensitive_features": "race", "repeats": 20},
         )
     if options.adult:
         adult = pd.read_csv(options.adult)
-        yield "Adult", lambda _: adult, 10, {"y": "income", "sensitive_features": "sex", "drop": "fnlwgt"}
+        yield "Adult, sex", {"X": adult, "y": "income", "sensitive_features": "sex", "repeats": 5}
 
 
-def paired(table, seed, arguments):
-    """EL minus Zafar, in accuracy and in the gap, averaged over the levels at which the constraint binds."""
-    settings = {"seed": seed, "score": "margin", **arguments}
-    el = elc.compare(table, alphas=ALPHAS, thresholds=[], **settings)
-    checks = [el.result("el_margin", alpha).constraints[0] for alpha in ALPHAS]
-    binding = [check.active for check in checks]
-    limits = [abs(check.covariance.item()) for check in checks if check.active]
-    zafar = elc.compare(table, alphas=[], thresholds=limits, **settings)
-    ours, theirs = (each.table[["accuracy", "dp_gap"]][1:] for each in (el, zafar))
-    return ours[binding].mean() - theirs.mean()
+def sweep(arguments, thresholds):
+    pilot = elc.compare(**arguments | {"repeats": 1}, alphas=[], thresholds=[])
+    largest = 1.5 * abs(pilot.evaluate("train")["covariance"].item())  # other splits may reach further
+    return elc.compare(**arguments, score="margin", thresholds=largest * np.linspace(0, 1, thresholds) ** 2)
+
+
+def lead(comparison, levels):
+    """EL's mean lead over the points that `levels` selects, ± its bootstrap standard error over the splits."""
+    table, runs = comparison.table, comparison.runs
+    accuracy, gap = (
+        runs.pivot(index="split", columns="point", values=v).to_numpy() for v in ("accuracy", "dp_gap")
+    )
+    el, zafar = (
+        table.query(f"method == 'el_margin' and {levels}").index,
+        table.query("method == 'zafar'").index,
+    )
+    if el.empty:
+        return "no such level"
+
+    def over(splits):
+        height, place = accuracy[splits].mean(axis=0), gap[splits].mean(axis=0)
+        curve = zafar[np.argsort(place[zafar])]
+        return np.mean(height[el] - np.interp(place[el], place[curve], height[curve]))
+
+    resamples = np.random.default_rng(0).integers(len(gap), size=(500, len(gap)))
+    return f"{over(slice(None)):+.4f} ± {np.std([over(splits) for splits in resamples]):.4f}"
 
 
 def main(arguments=None):
     parser = make_parser(__doc__)
-    parser.add_argument(
-        "--compas", help="ProPublica's two-year file, filtered, with only the columns to be used"
-    )
+    parser.add_argument("--compas", help="ProPublica's two-year file, filtered, with only the columns to use")
     parser.add_argument("--adult", help="UCI's Adult training file, with a header")
     options = parser.parse_args(arguments)
-    chosen, rows = list(cases(options)), {}
-    figure = Figure((10, 2 * len(chosen)), layout="constrained")
-    axes = figure.subplots((len(chosen) + 1) // 2, 2).ravel()
-    for (name, table_of, seeds, arguments), ax in zip(chosen, axes, strict=False):
-        seeds = 2 if options.quick else seeds
+    chosen, rows = dict(cases(options)), {}
+    panels = (len(chosen) + 1) // 2
+    figure = Figure((10, 4 * panels), layout="constrained")
+    for place, (name, settings) in enumerate(chosen.items(), 1):
+        if options.quick:
+            settings |= {"repeats": 2, "alphas": [0.05, 0.5]}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", elc.DataWarning)  # a rare category can miss the training rows
-            differences = pd.DataFrame(
-                [paired(table_of(seed), seed, arguments) for seed in range(seeds)]
-            ).dropna()
-            curves = elc.compare(
-                table_of(0), score="margin", alphas=ALPHAS, repeats=min(seeds, 20), **arguments
-            )
-        mean, error = differences.mean(), differences.sem()
-        rows[name] = {"splits": len(differences)} | {
-            k: f"{mean[k]:+.5f} ± {error[k]:.5f}" for k in mean.index
+            comparison = sweep(settings, 8 if options.quick else 25)
+        rows[name] = {
+            "splits": settings["repeats"],
+            "α of 0.01 to 0.9": lead(comparison, "level >= 0.01"),
+            "smaller α": lead(comparison, "level < 0.01"),
         }
-        curves.plot(ax, spread=False).set_title(name)
+        comparison.plot(figure.add_subplot(panels, 2, place), spread=False).set_title(name)
     table = pd.DataFrame(rows).T
-    print(f"EL minus Zafar on the test rows, ± one standard error over the splits\n{table.to_string()}\n")
+    print(f"EL's accuracy minus Zafar's at the same gap, on the test rows\n{table.to_string()}\n")
     save(figure, options, "paper_versus.png")
     return table
 

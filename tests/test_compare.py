@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -126,14 +127,14 @@ def test_the_unconstrained_point_is_scikit_learns():
 
 
 def test_the_test_rows_change_no_model_and_no_level():
-    one, other = (compare(test=frame(seed), score="probability") for seed in (1, 2))
+    one, other = (compare(test=frame(seed), alphas=[]) for seed in (1, 2))
     assert one.table["constraint"].equals(other.table["constraint"])
     assert all(one.result(row).coef.equals(other.result(row).coef) for row in one.table.index)
     assert not one.table["accuracy"].equals(other.table["accuracy"])
 
 
 def test_grids_left_alone_span_the_trade_off():
-    table = frame(rows=3000)
+    table = frame(rows=1200)
     comparison = compare(table, ["sex", "age"], test=table, score="margin")
     margins = comparison.result("unconstrained").decision_function(table)
     free = {"sex": np.cov(margins, table["sex"] == "m")[0, 1], "age": np.cov(margins, table["age"])[0, 1]}
@@ -187,6 +188,7 @@ def test_the_frontier_runs_from_the_fairest_to_the_most_accurate(plain):
         lambda X, y, s: (pd.DataFrame(np.column_stack([X, s]), index=np.arange(600) // 2), y, [4]),
         lambda X, y, s: (pd.DataFrame(X, index=np.arange(600)[::-1]), y.astype(bool), {"s": s}),
         lambda X, y, s: (dict(zip("abcd", X.T, strict=True)), pd.Series(y), pd.Categorical(s)),
+        lambda X, y, s: (pa.table(list(X.T), list("abcd")), pd.Series(y, np.arange(600) + 7), pa.array(s)),
         lambda X, y, s: (X, pd.Series(y, index=np.arange(600) + 7), s[:, None].astype(bool)),
     ],
 )
@@ -278,6 +280,14 @@ def test_running_out_of_time_is_a_status_unless_a_grid_needs_the_fit():
 
 def test_small_test_groups_are_named():
     assert "race=r" in compare(frame(rows=200), "race", **ONE).notes[0]
+    assert "race=q" in compare(sensitive="race", test=frame(1).query("race != 'q'"), **ONE).notes[0]
+
+
+def test_a_constant_model_has_no_gap_and_no_covariance():
+    X, y, group = biased()
+    comparison = elc.compare(X[:, :1], y, sensitive_features=group, alphas=[], thresholds=0)
+    found = comparison.table.loc[1, ["dp_gap", "cov_low", "cov_high", "p_value"]].tolist()
+    assert found == pytest.approx([0, 0, 0, 1], abs=1e-9) and "constant" in str(comparison)
 
 
 def test_a_comparison_survives_pickling(plain):

@@ -10,14 +10,14 @@ from ..blocks import Array, Blocks
 from ..constraints import Constraint
 from ..data.align import align
 from ..data.outcome import Classes, read_numbers
-from ..data.people import read_population
+from ..data.people import People, read_population
 from ..data.sensitive import SensitiveColumn
 from ..data.table import Table
 from ..el import ELTest, chi2_p_value
 from ..errors import InputError, listing
 from ..findings import SMALL_GROUP
 from ..model import LinearModel, margin_cut
-from ..moments import Indicators
+from ..moments import Basis, Indicators
 from ..scores import make_score
 from .metrics import classification_metrics, regression_metrics
 from .rows import Rows
@@ -49,24 +49,23 @@ class Evaluation:
         self._X = _with_categories(rows.X)
         self.rows, self.moments = aligned.rows, scope.moments(population)
         self.names = [name for moment in self.moments for name in moment.names]
-        self.sources = [column.name for basis in scope.bases(population) for column in basis.columns]
-        self._groupings: list[Array] = []
-        self._groups: list[list[str]] = []
-        for basis in scope.bases(population):
-            column = basis.columns[0]
-            if isinstance(basis, Indicators):
-                self._groupings.append(basis.codes(self._people).astype(np.intp))
-                self._groups.append(basis.groups)
-            else:
-                self._groupings.append(column.band(self._people.sensitive[column.name]))
-                self._groups.append([f"{column.name} {band}" for band in column.bands])
+        bases = scope.bases(population)
+        self.sources = [column.name for basis in bases for column in basis.columns]
+        self._groupings = [_grouping(basis, self._people) for basis in bases]
+        self._absent = [
+            f"{ours.name}={group}"
+            for ours, theirs in zip(columns, population.columns, strict=True)
+            for group in ours.groups
+            if ours.name in self.sources and group not in theirs.groups
+        ]
 
     def metrics(self, model: LinearModel, margins: Array | None = None) -> dict[str, float]:
         margins, people = model.decision_function(self._X) if margins is None else margins, self._people
+        groupings = [codes for _, codes in self._groupings]
         if not model.classes:
-            return regression_metrics(people.y, margins, self._groupings, people.mass)
+            return regression_metrics(people.y, margins, groupings, people.mass)
         selected = margins > margin_cut(model.decision_threshold)
-        return classification_metrics(people.y, selected, self._groupings, people.mass)
+        return classification_metrics(people.y, selected, groupings, people.mass)
 
     def measure(self, model: LinearModel, score: str, column: str) -> dict[str, float]:
         """The metrics, the 95% interval of `score`'s covariance with `column`, and the test of all columns."""
@@ -101,12 +100,20 @@ class Evaluation:
 
     def small_groups(self) -> list[str]:
         """The groups whose rates rest on too few of these rows to mean much."""
-        return [
+        return self._absent + [
             group
-            for groups, codes in zip(self._groups, self._groupings, strict=True)
+            for groups, codes in self._groupings
             for group, rows in zip(groups, np.bincount(codes, self._people.counts, len(groups)), strict=True)
             if rows < SMALL_GROUP
         ]
+
+
+def _grouping(basis: Basis, people: People) -> tuple[list[str], Array]:
+    """The groups' names and each row's group. A continuous column is cut in thirds."""
+    if isinstance(basis, Indicators):
+        return basis.groups, basis.codes(people).astype(np.intp)
+    (column,) = basis.columns
+    return [f"{column.name} {band}" for band in column.bands], column.band(people.sensitive[column.name])
 
 
 def _scores(model: LinearModel, margins: Array, score: str) -> Blocks[Array]:

@@ -12,6 +12,8 @@ import pandas as pd
 
 from ..constraints import Constraint
 from ..errors import InputError, SolveError, choose, listing, unknown
+from ..findings import SMALL_GROUP
+from ..model import LinearModel
 from ..output import replacing
 from ..result import Result
 from . import display
@@ -186,7 +188,9 @@ class Comparison:
     def _notes(self, small_groups: list[str]) -> list[str]:
         notes = []
         if small_groups:
-            notes.append(f"Too few test rows for a steady rate, so gaps are noisy: {listing(small_groups)}.")
+            notes.append(
+                f"The gaps are noisy or blind where a group has under {SMALL_GROUP} test rows: {listing(small_groups)}."
+            )
         told = self.runs[self.runs["message"] != ""].drop_duplicates("point")
         for message, runs in told.groupby("message", sort=False):
             notes.append(f"{', '.join(self._points[row].label for row in runs['point'])}: {message}")
@@ -225,10 +229,9 @@ class Comparison:
         fold, study = self._fold(split), self._study
         if not isinstance(rows, str):
             return study.evaluation(study.rows.like(rows))
-        is_test = choose("set of rows", rows, {"train": False, "test": True})
-        return fold.test if is_test else study.evaluation(fold.train)
+        return getattr(fold, choose("set of rows", rows, {"train": "trained", "test": "test"}))
 
-    def _model(self, point: Point, split: int) -> Any:
+    def _model(self, point: Point, split: int) -> LinearModel:
         return self.result(self._points.index(point), split=split)._solved()
 
 

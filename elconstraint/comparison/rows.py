@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from ..blocks import Array
@@ -75,10 +74,8 @@ def _take(data: Any, positions: Array) -> Any:
         return None
     if sparse.issparse(data):
         return sparse.csr_array(data)[positions]
-    if hasattr(data, "to_pandas"):  # Polars and Arrow
-        data = data.to_pandas()
     if isinstance(data, dict):  # a dict has no index to disagree with the other inputs'
         return {name: _take(column, positions) for name, column in data.items()}
-    if hasattr(data, "take"):
-        return data.take(positions, axis=0) if not isinstance(data, pd.Categorical) else data[positions]
-    return [data[position] for position in positions.tolist()]
+    if isinstance(data, np.ndarray) or not hasattr(data, "take"):
+        return data[positions] if hasattr(data, "shape") else [data[row] for row in positions.tolist()]
+    return data.take(positions)  # pandas and Arrow

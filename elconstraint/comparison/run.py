@@ -89,8 +89,7 @@ def compare(
 
 def _sweep(first: Fold, scores: list[str], alphas: Any, thresholds: Any) -> list[Constraint]:
     """The paths' constraints. All splits share the levels, and the column reported, that the first one picks."""
-    scope, free = first.study.scope, first.unconstrained
-    trained = first.study.evaluation(first.train)
+    scope, names, free = first.study.scope, first.test.names, first.unconstrained
 
     def tests(score: str) -> list[ELTest]:
         if not free.ok:
@@ -98,13 +97,14 @@ def _sweep(first: Fold, scores: list[str], alphas: Any, thresholds: Any) -> list
                 f"The unconstrained fit, from which the levels are chosen, ended as {free.termination!r}. "
                 f"{free.message} Or give both alphas and thresholds."
             )
-        return trained.tests(free.model, score)
+        return first.trained.tests(free.model, score)
 
-    several = free.ok and len(trained.names) > 1
-    column = _most_correlated(trained, tests(scope.score)) if several else trained.names[0]
+    column = _most_correlated(first.trained, tests(scope.score)) if free.ok and names[1:] else names[0]
     first.study = replace(first.study, column=column)
     given = None if alphas is None else _several(alphas)
-    limits = threshold_grid(tests("margin"), trained.moments) if thresholds is None else _several(thresholds)
+    limits = (
+        threshold_grid(tests("margin"), first.trained.moments) if thresholds is None else _several(thresholds)
+    )
     return [
         *(
             likelihood(alpha, score, scope)

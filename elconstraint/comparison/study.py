@@ -79,6 +79,10 @@ class Fold:
             raise InputError(f"In the test rows: {error}") from None
 
     @cached_property
+    def trained(self) -> Evaluation:
+        return self.study.evaluation(self.train)
+
+    @cached_property
     def problem(self) -> Problem:
         return declare(self.train, self.study.options)
 
@@ -92,10 +96,10 @@ class Fold:
 
     def walk(self, path: list[Point]) -> Iterator[Fit]:
         """A fit for each point of `loosest_first(path)`, each started from the last that succeeded."""
-        start = self.unconstrained
+        start = None
         for point in loosest_first(path):
             try:
-                result = self._solve(point, start)
+                result = self._solve(point, start or self.unconstrained)
             except InputError:
                 raise
             except Exception as error:  # a solver's crash must not lose the other points
@@ -107,10 +111,8 @@ class Fold:
                 measures |= self.test.measure(result.model, point.score, self.study.column)
             # Its evidence would hold the training rows, and cost another fit on the way out of a worker.
             bare = replace(result, gather_evidence=None)
-            if result.ok:
-                yield Fit(bare, "ok", " ".join(result.notes), measures)
-            else:
-                yield Fit(bare, result.termination, result.message, measures)
+            told = ("ok", " ".join(result.notes)) if result.ok else (result.termination, result.message)
+            yield Fit(bare, *told, measures)
 
     def evidence(self, point: Point, result: Result) -> Evidence:
         """What `walk` left out of a Result."""
