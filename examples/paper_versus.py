@@ -34,7 +34,7 @@ def cases(options):
 
 
 def sweep(arguments, thresholds):
-    pilot = elc.compare(**arguments | {"repeats": 1}, alphas=[], thresholds=[])
+    pilot = elc.compare(**arguments | {"repeats": 1, "alphas": []}, thresholds=[])
     largest = 1.5 * abs(pilot.evaluate("train")["covariance"].item())  # other splits may reach further
     return elc.compare(**arguments, score="margin", thresholds=largest * np.linspace(0, 1, thresholds) ** 2)
 
