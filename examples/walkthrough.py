@@ -21,7 +21,8 @@ roles = {"y": "credit", "sensitive_features": ["sex", "age"]}
 # %% [markdown]
 # ## What does each constraint cost, and what does it buy?
 #
-# One split of so few rows is mostly noise, so take the mean of several.
+# One split of so few rows is mostly noise, so take the mean of several. Even then, the ± in the table is
+# as large as most differences between the points: the small wiggles in the picture mean nothing.
 
 # %%
 comparison = elc.compare(working, **roles, repeats=5)

@@ -47,7 +47,7 @@ def intervals(ax: Any, path: pd.DataFrame, column: str) -> Any:
     )
     ax.plot(places, path["covariance"], "o", color=COLOURS[0], markersize=4.5)
     ax.set_xticks(places, [f"{level:.3g}" for level in path["level"]], rotation=45, ha="right")
-    ax.legend(fontsize="small")
+    _legend_above(ax)
     return ax
 
 
@@ -60,7 +60,7 @@ def regions(
         ax.fill(*edge.T, facecolor=(colour, 0.15), edgecolor=colour, label=_literal(label))
         ax.plot(*estimate, "o", color=colour, markersize=4)
     ax.plot(0, 0, "+", color="black", markersize=12, markeredgewidth=1.5, label="no covariance")
-    ax.legend(title=f"{100 * confidence:g}% regions", fontsize="small", title_fontsize="small")
+    _legend_above(ax, f"{100 * confidence:g}% regions")
     return ax
 
 
@@ -89,6 +89,14 @@ def _axes(ax: Any, xlabel: str, ylabel: str) -> Any:
     ax.grid(alpha=0.25)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def _legend_above(ax: Any, title: str | None = None) -> None:
+    """In a strip kept clear for it, since these pictures fill their frame."""
+    ax.margins(y=0.2)
+    ax.legend(
+        title=title, loc="upper center", ncols=3, fontsize="small", title_fontsize="small", columnspacing=1
+    )
 
 
 def _literal(text: object) -> str:

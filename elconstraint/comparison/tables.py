@@ -40,6 +40,7 @@ def points_table(points: Sequence[Point], runs: pd.DataFrame, metrics: list[str]
 
 def unbeaten(quality: Array, gap: Array) -> Array:
     """Where no other point is at least as good in both, and better in one."""
+    quality, gap = quality.round(12), gap.round(12)  # equal means can differ in their last digit
     as_good = (quality[:, None] >= quality) & (gap[:, None] <= gap)
     return ~(as_good & ~as_good.T).any(axis=0) & ~np.isnan(quality + gap)
 
