@@ -44,6 +44,7 @@ class Likelihood(_OnMoments):
 
     bound: float
     is_convex = False
+    holds_at_zero = True
 
     def in_units(self, unit: float) -> "Likelihood":
         return self
@@ -81,6 +82,10 @@ class Box(_OnMoments):
     @property
     def is_convex(self) -> bool:
         return self.score == MARGIN
+
+    @property
+    def holds_at_zero(self) -> bool:
+        return bool(((self.lower <= 0) & (self.upper >= 0)).all())
 
     def in_units(self, unit: float) -> "Box":
         """For margins divided by `unit`."""

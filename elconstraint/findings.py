@@ -8,7 +8,7 @@ import pandas as pd
 
 from .blocks import Array, weighted
 from .checks import check
-from .conditions import covariances
+from .constraints import CovarianceThreshold
 from .data.people import People, Population
 from .errors import listing
 from .moments import Indicators, row_weights
@@ -72,7 +72,8 @@ def decision_findings(fair: pd.DataFrame, free: pd.DataFrame | None) -> Iterator
 
 def extreme_margins(program: Program, tied: Tied, beta: Array) -> str | None:
     """A margin's covariance can be zeroed by a few rows, without changing any decision."""
-    if tied.score != MARGIN:
+    # A level near 0 allows a large covariance openly.
+    if tied.score != MARGIN or getattr(tied.constraint, "alpha", 1) < 1e-4:
         return None
     target, margins = program.target, program.scores(beta)
     centre, reach = (0 if target.loss.classifies else target.mean), EXTREME * target.unit
@@ -82,8 +83,9 @@ def extreme_margins(program: Program, tied: Tied, beta: Array) -> str | None:
     clipped = margins.map(lambda z: z.clip(centre - reach, centre + reach))
     checked = check(*tied, clipped, target.unit)
     spreads = np.sqrt(np.concatenate([moment.scatter.diagonal() for moment in tied.moments]))
-    moved = np.abs(checked.covariance - covariances(tied.moments, margins)) > 0.1 * spreads * target.unit
-    if checked.feasible or checked.p_value > 1e-3 or not moved.any():
+    allowed = tied.constraint.limits(tied.moments) if isinstance(tied.constraint, CovarianceThreshold) else 0
+    sizeable = np.abs(checked.covariance) > allowed + 0.1 * spreads * target.unit
+    if checked.feasible or checked.p_value > 1e-3 or not sizeable.any():
         return None
     beyond = margins.map(lambda z, inside: np.sign(z - inside)[None], clipped)
     shares = (

@@ -122,12 +122,9 @@ class Problem:
         result = self._verifier(program).result(
             outcome, fitter.solver.name, convex=fitter.convex, checked=checked, notes=fitter.notes
         )
-        if (
-            result.termination == "locally_optimal"
-            and not any(c.active for c in result.constraints)
-            and fitter.fits == 1
-        ):
-            result.termination = "optimal"  # a convex loss has no other minimum
+        slack = all(1e-9 < each.statistic < each.bound and not each.active for each in result.constraints)
+        if result.termination == "locally_optimal" and slack and fitter.fits == 1:
+            result.termination = "optimal"  # no constraint binds, and a convex loss has no other minimum
         result.seconds = time.monotonic() - began
         return result
 

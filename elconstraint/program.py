@@ -8,10 +8,11 @@ from .blocks import Array, Blocks
 from .conditions import Condition
 from .data.features import Design
 from .data.people import Population
+from .errors import InputError
 from .losses import Loss
 from .moments import MomentRows
 from .rowsums import Workspace
-from .scores import MARGIN, Score
+from .scores import MARGIN, Point, Score
 from .terms import LossSum, Term
 
 
@@ -35,6 +36,8 @@ class Target:
     def on(cls, loss: Loss, rows: Blocks[MomentRows]) -> "Target":
         weighted_sum, size = rows.sum(lambda block: block.score_sums(block.columns[0]))
         mean, unit = weighted_sum / size, 1.0
+        if loss.classifies and not 1e-15 < mean < 1 - 1e-15:
+            raise InputError("The rows with a weight above zero hold only one class. A classifier needs two.")
         if not loss.classifies:
             unit = np.sqrt(rows.sum(lambda block: block.score_sums((block.columns[0] - mean) ** 2))[0] / size)
         return cls(loss, rows, size, mean, unit or 1.0)
@@ -82,6 +85,13 @@ class Program:
         """Summed over the rows."""
         function, shifted = LossSum(self.target.loss), self.design.shifted(beta)
         return self.work.sum(lambda work, rows: function.value(rows, work.at(shifted)), self.target.rows)
+
+    def constant_loss(self) -> float:
+        """That of the best model with θ = 0."""
+        function, level = LossSum(self.target.loss), self.target.best_constant * self.fit_intercept
+        return self.target.rows.sum(
+            lambda rows: function.value(rows, Point(np.full(rows.columns.shape[1], level)))
+        )
 
     def penalty(self, beta: Array) -> float:
         theta = beta[:-1]

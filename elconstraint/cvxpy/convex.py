@@ -34,9 +34,14 @@ class ConvexSolver:
     def solve(self, objective: Any, constraints: list[Any]) -> str:
         """The status. The solution goes into the variables and constraints."""
         began, problem = time.monotonic(), cp.Problem(objective, constraints)
-        data, chain, inverse = problem.get_problem_data(
-            self.solver, solver_opts=dict(self.options), **self.compiler
-        )
+        for variable in [] if self.warm_start else problem.variables():
+            variable.value = (
+                None  # CVXPY checks old values against bounds that it derives, and can refuse them
+            )
+        with np.errstate(invalid="ignore"):  # CVXPY multiplies infinite bounds by zero
+            data, chain, inverse = problem.get_problem_data(
+                self.solver, solver_opts=dict(self.options), **self.compiler
+            )
         self.name = name = chain.solver.name()
         options = ({} if "eps" in self.options else DEFAULTS.get(name, {})) | self.options
         if self._is_late():

@@ -1,5 +1,6 @@
 """Names for the groups in a column, and how values are matched to them."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -58,7 +59,7 @@ def encode_levels(factor: Factor, known: Sequence[str]) -> Array:
 
 
 def _loose(name: str) -> str:
-    folded = name.strip().casefold()
+    folded = unicodedata.normalize("NFKC", name).strip().casefold()
     if folded in MISSING_WORDS:
         return MISSING
     try:

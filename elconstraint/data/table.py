@@ -41,6 +41,7 @@ class Table:
 
     def __init__(self, data: Any, role: str, offset: int = 0) -> None:
         self.role, self.offset = role, offset
+        data = sparse.csr_array(data).astype(float, copy=False) if sparse.issparse(data) else data
         self._columns: dict[str, Array | Factor] = {}
         self.named = isinstance(data, pd.DataFrame | dict) or getattr(data, "name", None) is not None
         self.index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
@@ -195,12 +196,10 @@ def _is_float(dtype: Any) -> bool:
 
 
 def _two_dimensional(data: Any, role: str) -> Any:
-    if isinstance(data, pd.DataFrame):
+    if isinstance(data, pd.DataFrame) or sparse.issparse(data):
         return data
     if isinstance(data, pd.Series | pd.Categorical | pd.Index | dict):
         return pd.DataFrame(data)
-    if sparse.issparse(data):
-        return sparse.csr_array(data).astype(float, copy=False)
     if hasattr(data, "to_pandas"):  # Polars and Arrow
         return _two_dimensional(data.to_pandas(), role)
     try:

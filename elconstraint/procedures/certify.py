@@ -173,9 +173,8 @@ def certify(
                 return outcome._replace(termination="not_certified", message=_why_not(found)), found
             break
         certified, checks = outcome, found
-        if all(
-            box.excess(program.scores(beta, box.score)) < -1e-3 for box in boxes
-        ):  # nothing binds any more
+        if level and all(box.excess(program.scores(beta, box.score)) < -1e-3 for box in boxes):
+            # Nothing binds, so the remaining candidates would all be this one.
             checks = [replace(check, active=False) for check in found]
             break
     return (outcome, []) if certified is None or outcome.termination in LIMITS else (certified, checks)

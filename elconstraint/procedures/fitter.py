@@ -11,7 +11,9 @@ from ..blocks import Array
 from ..checks import ConstraintResult, check
 from ..conditions import Condition
 from ..constraints import Constraint
+from ..data.matrix import Matrix
 from ..errors import InputError
+from ..linalg import independent_columns
 from ..moments import Moment
 from ..program import Program
 from ..result import SUCCESS
@@ -28,6 +30,10 @@ class Tied(NamedTuple):
 
     def check(self, program: Program, beta: Array) -> ConstraintResult:
         return check(*self, program.scores(beta, self.score), program.target.unit)
+
+
+def _gram(matrix: Matrix) -> Array:
+    return matrix.gram(np.ones(matrix.rows))
 
 
 class Fitter:
@@ -55,7 +61,9 @@ class Fitter:
         if may_fall_back and outcome.termination not in (*SUCCESS, *LIMITS):
             self._fall_back(f"failed ({outcome.message})")
             outcome = self._solve(program, start)
-        return outcome if outcome.beta is None else outcome._replace(beta=self._without_dust(outcome.beta))
+        if outcome.beta is not None:
+            outcome = outcome._replace(beta=self._without_dust(outcome.beta))
+        return self._or_constant(program, outcome)
 
     def _solve(self, program: Program, start: Array | None) -> Outcome:
         if time.monotonic() >= self.request.deadline:
@@ -71,6 +79,32 @@ class Fitter:
     def _fall_back(self, reason: str) -> None:
         self.notes.append(f"IPOPT {reason}, so this is CVXPY's answer.")
         self.solver, self.request = find_solver("clarabel"), replace(self.request, options={})
+
+    def _or_constant(self, program: Program, outcome: Outcome) -> Outcome:
+        """The constant model passes every test, and with as many conditions as features it may be the only one.
+
+        That point is singular, so solvers do not converge to it.
+        """
+        conditions = sum(len(condition.names) for condition in program.conditions)
+        if outcome.termination in LIMITS or not conditions or not program.smooth:
+            return outcome
+        constant = np.append(
+            np.zeros(len(program.ridge)), program.target.best_constant * program.fit_intercept
+        )
+        if outcome.beta is not None and outcome.termination in SUCCESS:
+            if program.convex:
+                return outcome
+            if program.loss(outcome.beta) + program.penalty(outcome.beta) <= program.constant_loss() * (
+                1 - 1e-6
+            ):
+                return outcome
+        elif conditions < len(independent_columns(program.design.matrix.sum(_gram))) - 2:
+            return outcome
+        if not all(condition.holds_at_zero for condition in program.conditions):
+            return outcome
+        return Outcome(
+            constant, "locally_optimal", message="No model that meets the constraint beat the constant one."
+        )
 
     def _without_dust(self, beta: Array) -> Array:
         """T has no scale, so it would read a pattern into a constant model's rounding errors."""

@@ -12,6 +12,7 @@ from ..constraints import Constraint
 from ..data.align import as_names
 from ..moments import gathered
 from ..plugin import make_condition
+from ..scores import MARGIN
 from ..start import Guess
 from .expressions import PYOMO, Margins, as_margins, dot, score_sums
 from .rowsum import Shared
@@ -84,6 +85,8 @@ def apply_guess(block: pyo.Block, guess: Guess, loss_weight: float = 1.0) -> Non
     block._fairness.prices = guess.prices * loss_weight
     if len(guess.lam):
         block.lam.set_values(dict(zip(block.columns, guess.lam.tolist(), strict=True)))
+    for k, equation in getattr(block, "mean_equation", {}).items():
+        block.mean_score[k] = pyo.value(block.mean_score[k] - equation.body)
 
 
 def _add_box(block: pyo.Block, z: Margins, box: Box) -> None:
@@ -114,13 +117,21 @@ def _algebraic(block: pyo.Block, z: Margins, condition: Likelihood) -> tuple[Any
     """(8) as the paper writes it. Named parts are shared, so the model grows linearly with the rows."""
     block.rows = pyo.RangeSet(0, len(z) - 1)
     block.score = pyo.Expression(block.rows, rule=lambda _, i: condition.score(z[i], PYOMO))
-    block.mean_score = pyo.Expression(range(len(condition.moments)))
+    means = [
+        dot(weighted(np.ones(len(z)), gathered(m.rows).mass) / m.size, block.score) for m in condition.moments
+    ]
+    if condition.score == MARGIN and z.features and z.are_variables:
+        block.mean_score = pyo.Expression(range(len(means)), rule=lambda _, k: means[k])
+    else:  # a non-linear mean inside every row's term would cost a solver rows² for each Hessian
+        block.mean_score = pyo.Var(range(len(means)), initialize=0.0)
+        block.mean_equation = pyo.Constraint(
+            range(len(means)), rule=lambda _, k: block.mean_score[k] == means[k]
+        )
     block.tilt = pyo.Expression(block.rows, initialize=1)  # 1 + λ'g
     logs, equations = [], {}
     for k, moment in enumerate(condition.moments):
         rows = gathered(moment.rows)
         counts, mass = weighted(np.ones(len(z)), rows.counts), weighted(np.ones(len(z)), rows.mass)
-        block.mean_score[k] = dot(mass / moment.size, block.score)
         lam, ratios = [block.lam[name] for name in moment.names], {}
         for i in np.flatnonzero(mass).tolist():
             centred = block.score[i] - block.mean_score[k]

@@ -14,8 +14,9 @@ from .scaled import Attempt, Fair, Run, Scaled
 
 Engine = Callable[[Scaled, Attempt], Run]
 SOLVED = "locally_optimal"
-PATIENCE = 60
-SMALL_WEIGHT_RATIO = 0.3  # a least 1 + λ'g below this means that a few rows decide the test
+PATIENCE = 61  # not a round number, which a user might pick as a limit
+RESTARTS = 5
+SMALL_WEIGHT_RATIO = 0.0  # a least 1 + λ'g below this means that a few rows decide the test
 
 
 class _Stopped(Exception):
@@ -67,7 +68,7 @@ class _Search:
 
     def best(self) -> Run:
         problem = self.problem
-        x, last = problem.current(), None
+        x = problem.current()
         if problem.fair and all(fair.fairness.prices is not None for fair in problem.fair):
             y = np.zeros(len(problem.row_scale))
             for _, fairness, rows, _ in problem.fair:
@@ -83,30 +84,35 @@ class _Search:
         problem.exact = True
         if not self.tests:
             return self._run(Attempt(x, None, problem.bounds, problem.row_bounds))
-        return self._from_relaxations(x, last)
+        return self._from_relaxations(x)
 
     def _run(self, attempt: Attempt) -> Run:
         run = self.engine(self.problem, attempt)
         self.iterations += run.iterations
-        if run.termination == "time_limit" or (
-            run.termination == "iteration_limit" and run.iterations != attempt.patience
-        ):
+        if run.termination == "iteration_limit" and run.iterations == attempt.patience:
+            return run._replace(termination="failed", message="No start led to an optimum.")
+        if run.termination in ("iteration_limit", "time_limit"):
             raise _Stopped(run)
         return run
 
-    def _joint(self, x: Array, y: Array, share: float = 1.0) -> Run:
-        """(8) itself, or with only a share of each χ² bound. A verified answer is remembered."""
+    def _joint(self, x: Array, y: Array, shares: Array | None = None) -> Run:
+        """(8) itself, or with each χ² bound times its share. A verified answer to (8) is remembered."""
         row_bounds = self.problem.row_bounds.copy()
-        for test in self.tests:
-            row_bounds[1, test.rows[0]] *= share
-        run = self._run(Attempt(x, y, self.problem.bounds, row_bounds, PATIENCE))
-        if run.termination == SOLVED:
-            if self._excess(run.x)[1].max(initial=0) > 1 + 1e-6:
-                return run._replace(
-                    termination="failed", message="The solver ended at a false root of the λ equation."
-                )
-            if share == 1:
+        if shares is not None:
+            row_bounds[1, [test.rows[0] for test in self.tests]] *= shares
+        for _ in range(RESTARTS):
+            run = self._run(Attempt(x, y, self.problem.bounds, row_bounds, PATIENCE))
+            if not np.array_equal(row_bounds, self.problem.row_bounds):
+                break
+            (x, ratios), y = self._excess(run.x), run.y
+            passes = ratios.max(initial=0) <= 1 + 1e-7
+            if run.termination == SOLVED and not passes:
+                return run._replace(termination="failed", message="The solver ended at a false root of (6).")
+            if run.termination == SOLVED:
                 self.found.append(run)
+            # A run that stalled at a feasible point is worth going on with, unless a better one is known.
+            if run.termination != "failed" or not (passes and self.tests) or self._beaten(run):
+                break
         return run
 
     def _scores(self, x: Array, test: Fair) -> Blocks[Array]:
@@ -144,63 +150,63 @@ class _Search:
         for test, limit in zip(self.tests, limits, strict=True):
             bounds[:, test.lam] = x[test.lam] = 0
             row_bounds[:, test.rows[1:]] = -limit, limit
-        return self._run(Attempt(x, None, bounds, row_bounds))
+        return self._run(Attempt(x, None, bounds, row_bounds, 10 * PATIENCE))
 
-    def _finish(self, relaxed: Run, share: float = 1.0) -> Run:
+    def _finish(self, relaxed: Run, shares: Array) -> Run:
         """Solve (8) from a relaxation's answer, whose multipliers ν are about 2·price·λ."""
         problem, (x, _), y = self.problem, self._excess(relaxed.x), relaxed.y.copy()
         for test in self.tests:
-            chi2, equation = test.rows[0], test.rows[1:]
-            nu, lam = y[equation] * problem.row_scale[equation], x[test.lam] / problem.x_scale[test.lam]
-            spread = problem.x_scale[test.lam]
-            y[chi2] = (
-                np.linalg.norm(nu * spread)
-                / max(2 * np.linalg.norm(lam * spread), 1e-3)
-                / problem.row_scale[chi2]
+            chi2, equation, spread = test.rows[0], test.rows[1:], problem.x_scale[test.lam]
+            nu = np.linalg.norm(y[equation] * problem.row_scale[equation] * spread)
+            y[chi2], y[equation] = (
+                nu / max(2 * np.linalg.norm(x[test.lam]), 1e-3) / problem.row_scale[chi2],
+                0,
             )
-            y[equation] = 0
-        return self._joint(x, y, share)
+        return self._joint(x, y, shares)
 
-    def _from_relaxations(self, x: Array, last: Run | None) -> Run:
+    def _follow(self, relaxed: Run, step: float) -> Run:
+        """Solve (8) at bounds that move from those which `relaxed` meets to the real ones."""
+        distance = np.log(self._excess(relaxed.x)[1].clip(1e-4, 1e4))
+        stages = np.linspace(1, 0, 2 + int(np.abs(distance).max() / np.log(step)))[1:]
+        run = self._finish(relaxed, np.exp(stages[0] * distance))
+        for stage in stages[1:]:
+            if run.termination == SOLVED:
+                run = self._joint(run.x, run.y, np.exp(stage * distance))
+        return run
+
+    def _from_relaxations(self, x: Array) -> Run:
         """Works for any model: come at the boundary from the unconstrained optimum, then from α = 1."""
         problem = self.problem
         free = self._relaxed(x, [np.full(len(test.lam), np.inf) for test in self.tests])
-        if free.termination == "infeasible":
-            return free
-        solved, ratios = self._excess(free.x)
-        if free.termination == SOLVED and ratios.max() <= 1:
-            return free._replace(x=solved, y=self._without_tests(free.y))
+        if free.termination == "infeasible" or self._keep_if_passing(free):
+            return self.found[-1] if self.found else free
         sums = [np.abs(problem.constraints(free.x)[test.rows[1:]]) for test in self.tests]
-        run, pull = free, np.ones(len(sums))
-        for _ in range(6):
+        run, pull, ratios = free, np.ones(len(sums)), self._excess(free.x)[1]
+        for _ in range(4):
             pull = pull / np.sqrt(ratios.clip(0.25, 1e4))
             run = self._relaxed(run.x, [share * size for share, size in zip(pull, sums, strict=True)])
             ratios = self._excess(run.x)[1]
             if run.termination != SOLVED or 0.6 < ratios.max() < 1.4:
                 break
-        last = self._finish(run)
+        last = self._finish(run, np.ones(len(sums)))
+        if not self.found or not self._is_routine(self._excess(run.x)[0], last):
+            self._follow(free, 1.5)
 
         strict = self._relaxed(run.x, [0 * size for size in sums])
-        if strict.termination == SOLVED and not self._beaten(strict):
-            run = self._finish(
-                self._relaxed(strict.x, [0.1 * p * size for p, size in zip(pull, sums, strict=True)]), 0.01
+        if not self._beaten(strict) and self._keep_if_passing(strict):
+            self._follow(
+                self._relaxed(strict.x, [0.1 * p * size for p, size in zip(pull, sums, strict=True)]), 3
             )
-            for share in (0.1, 0.4, 1.0):
-                run = self._joint(run.x, run.y, share) if run.termination == SOLVED else run
-            if not self._beaten(strict):
-                self.found.append(strict._replace(y=self._without_tests(strict.y), message=AT_ZERO))
         return min(self.found, key=lambda run: problem.objective(run.x), default=last)
 
+    def _keep_if_passing(self, relaxed: Run) -> bool:
+        """Remember a relaxation's answer if it passes the tests as it is."""
+        (x, ratios), y = self._excess(relaxed.x), relaxed.y.copy()
+        if relaxed.termination != SOLVED or ratios.max() > 1:
+            return False
+        y[np.concatenate([test.rows for test in self.tests])] = 0
+        self.found.append(relaxed._replace(x=x, y=y))
+        return True
+
     def _beaten(self, run: Run) -> bool:
-        return any(
-            self.problem.objective(other.x) < self.problem.objective(run.x) - 1e-6 for other in self.found
-        )
-
-    def _without_tests(self, y: Array) -> Array:
-        y = y.copy()
-        for test in self.tests:
-            y[test.rows] = 0
-        return y
-
-
-AT_ZERO = "No feasible point was found that improves on a covariance of exactly zero."
+        return any(self.problem.objective(other.x) < self.problem.objective(run.x) for other in self.found)

@@ -58,7 +58,7 @@ class ELConstraintSolver:
         return True
 
     def version(self) -> tuple[int, ...]:
-        return tuple(map(int, __version__.split(".")))
+        return tuple(int(part) for part in __version__.split(".")[:3])
 
     def solve(
         self,

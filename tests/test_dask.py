@@ -1,0 +1,91 @@
+import os
+import threading
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from dask import delayed
+from distributed import Client, LocalCluster
+from support import biased
+
+import elconstraint as elc
+from elconstraint.rowsums import RowSums
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**settings, silence_logs=50) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def table():
+    """Sorted by group, so that each group is missing from some partitions."""
+    X, y, group = biased(rows=3000)
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(X, columns=list("abcd")).assign(kind=rng.choice(list("xyz"), 3000), y=y, group=group)
+    table.loc[::17, "b"], table.loc[:20, "kind"] = np.nan, "rare"
+    return table.assign(age=rng.normal(size=3000), w=rng.uniform(1, 3, 3000)).sort_values(
+        "group", ignore_index=True
+    )
+
+
+def uneven(table):
+    cuts = [0, 0, 7, 900, 900, 2950, 3000]
+    return dd.from_delayed(
+        [delayed(table.iloc[a:b]) for a, b in zip(cuts, cuts[1:], strict=False)], meta=table.iloc[:0]
+    )
+
+
+def test_a_frame_gives_the_answer_in_memory(client, table):
+    arguments = {"sensitive_features": ["group", "age"], "sample_weight": "w"}
+    local, spread = (elc.Problem(data, "y", **arguments).solve() for data in (table, uneven(table)))
+    assert spread.ok and spread.loss == pytest.approx(local.loss, abs=1e-9)
+    pd.testing.assert_frame_equal(spread.evidence.rates, local.evidence.rates, atol=1e-6)
+    lazy = spread.predict_proba(uneven(table))
+    assert isinstance(lazy, da.Array) and lazy.compute() == pytest.approx(
+        local.predict_proba(table), abs=1e-6
+    )
+
+
+def test_arrays_chunked_differently(client):
+    X, y, group = biased(rows=110_000)
+    constraint = elc.CovarianceThreshold(0.01, "equalized_odds")
+    spread = elc.Problem(
+        da.from_array(X, (40_000, 2)),
+        da.from_array(y, 25_000),
+        sensitive_features=group,
+        constraints=constraint,
+    )
+    local = elc.Problem(X, y, sensitive_features=group, constraints=constraint).solve()
+    assert spread.solve().loss == pytest.approx(local.loss, abs=1e-9)
+    assert np.array_equal(local.predict(da.from_array(X, 30_000)).compute(), local.predict(X))
+    with pytest.raises(elc.InputError, match="rows in memory"):
+        spread.solve("clarabel")
+
+
+def test_bad_rows_on_a_worker_are_named(client, table):
+    with pytest.raises(elc.InputError, match="'c'.*infinite value in row 2000"):
+        elc.Problem(
+            uneven(table.assign(c=table.c.mask(table.index == 2000, np.inf))), "y", sensitive_features="group"
+        )
+
+
+def test_a_worker_killed_mid_fit(client, table, tmp_path, monkeypatch):
+    dd.from_pandas(table, npartitions=4).to_parquet(tmp_path)
+    expected = elc.Problem(table, "y", sensitive_features="group").solve()
+    victim, evaluate, calls = next(iter(client.run(os.getpid).values())), RowSums.evaluate, []
+
+    def kill_on_the_third(*args):
+        calls.append(None)
+        if len(calls) == 3:
+            threading.Timer(0.01, os.kill, (victim, 9)).start()
+        return evaluate(*args)
+
+    monkeypatch.setattr(RowSums, "evaluate", kill_on_the_third)
+    result = elc.Problem(dd.read_parquet(tmp_path), "y", sensitive_features="group").solve()
+    assert victim not in client.run(os.getpid).values()
+    assert result.ok and result.loss == pytest.approx(expected.loss, abs=1e-9)

@@ -1,0 +1,218 @@
+"""One conformance suite, which every solver passes."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from support import biased, reference_problems
+
+import elconstraint as elc
+from elconstraint import solvers
+from elconstraint.pyomo import ipopt
+from elconstraint.solvers import Outcome
+
+
+class Route(NamedTuple):
+    solver: str
+    iteration_option: str
+    options: dict
+    tolerance: float = 1e-6
+
+    def solve(self, problem, options=None, **more):
+        return problem.solve(self.solver, options=self.options | (options or {}), **more)
+
+
+ROUTES = {
+    "cyipopt": Route("ipopt", "max_iter", {"binding": "cyipopt"}),
+    "casadi": Route("ipopt", "max_iter", {"binding": "casadi"}),
+    "slsqp": Route("slsqp", "maxiter", {}),
+    "clarabel": Route("clarabel", "max_iter", {}),
+    "scs": Route("scs", "max_iters", {}, 1e-4),
+    "executable": Route("pyomo:ipopt", "max_iter", {}),
+}
+
+
+@pytest.fixture(params=ROUTES)
+def route(request):
+    route = ROUTES[request.param]
+    if route.solver not in elc.available_solvers() or not ipopt.binding_module(route.options.get("binding")):
+        pytest.skip(f"{request.param} is not installed")
+    return route
+
+
+def small(seed=0, constraint=None, rows=300, **more):
+    X, y, group = biased(seed, rows)
+    return elc.Problem(X, y, sensitive_features=group, constraints=constraint, **more)
+
+
+def test_known_optima(route):
+    for name, arguments, known in reference_problems():
+        result = route.solve(elc.Problem(**arguments))
+        assert result.ok, name
+        assert result.loss == pytest.approx(known["loss"], abs=route.tolerance), name
+        if "statistic" in known:
+            (test,) = result.constraints
+            assert test.active and test.bound == pytest.approx(known["statistic"], abs=1e-6), name
+            assert test.statistic <= test.bound + 1e-6, name
+            assert route.solver != "ipopt" or test.statistic >= test.bound - 1e-6, name
+
+
+@pytest.mark.parametrize("score", ["margin", "probability"])
+def test_kkt_conditions(route, score):
+    X, y, group = biased()
+    result = route.solve(
+        elc.Problem(
+            X, y, sensitive_features=group, constraints=elc.EmpiricalLikelihood(0.1, score=score), l2=0
+        )
+    )
+    ones, beta = np.column_stack([X, np.ones(len(X))]), np.append(result.coef, result.intercept)
+
+    def statistic(beta):
+        return elc.covariance_test(ones @ beta if score == "margin" else expit(ones @ beta), group).statistic
+
+    loss_gradient = (expit(ones @ beta) - y) @ ones
+    normal = np.array([statistic(beta + step) - statistic(beta - step) for step in 1e-6 * np.eye(5)]) / 2e-6
+    price = -loss_gradient @ normal / (normal @ normal)
+    assert price > 0
+    assert np.linalg.norm(loss_gradient + price * normal) < 1e-3 * np.linalg.norm(loss_gradient)
+    assert statistic(beta) == pytest.approx(result.constraints[0].bound, abs=1e-3)
+
+
+def test_infeasible(route):
+    """Every declared constraint admits the constant model, so the contradiction is put in by hand."""
+    program = small(constraint=elc.CovarianceThreshold(0.1))._one_program()
+    (box,) = program.conditions
+    program = program.under(box, replace(box, lower=box.lower + 1, upper=box.upper + 1))
+    outcome = solvers.find_solver(route.solver).solve(program, solvers.Request(route.options))
+    assert outcome.termination in ("infeasible", "failed")
+
+
+def test_iteration_limit(route):
+    result = route.solve(small(), {route.iteration_option: 1})
+    assert (result.ok, result.termination) == (False, "iteration_limit")
+    with pytest.raises(elc.SolveError, match="iteration_limit"):
+        result.predict(np.zeros((1, 4)))
+    assert "NOT ok" in result.summary()
+
+
+@pytest.mark.parametrize("seconds", [0, 1e-3])
+def test_time_limit(route, seconds):
+    result = route.solve(small(rows=20_000), time_limit=seconds)
+    assert (result.ok, result.termination) == (False, "time_limit")
+
+
+def test_misspelt_option(route):
+    with pytest.raises(elc.InputError, match="max_itr"):
+        route.solve(small(), {"max_itr": 5})
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_ctrl_c(route):
+    problem = small(rows=3000)
+    route.solve(small())
+    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            for _ in range(2000):
+                assert route.solve(problem).ok
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, handler)
+    assert route.solve(small()).ok
+
+
+def test_eight_at_once(route):
+    problems = [small(seed % 4) for seed in range(4)] * 2
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(route.solve, problems))
+    for problem, result in zip(problems, together, strict=True):
+        assert result.ok and result.loss == pytest.approx(route.solve(problem).loss, abs=1e-9)
+
+
+def test_silent(route, capfd, recwarn):
+    assert route.solve(small()).ok
+    assert capfd.readouterr() == ("", "")
+    assert not [w for w in recwarn if not issubclass(w.category, DeprecationWarning)]
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        [elc.EmpiricalLikelihood(0.2, "equalized_odds")],
+        [elc.EmpiricalLikelihood(1.0)],
+        [elc.EmpiricalLikelihood(1e-300)],
+        [
+            elc.CovarianceThreshold(0.01, score="probability"),
+            elc.EmpiricalLikelihood(0.5, "equal_opportunity", "margin"),
+        ],
+    ],
+    ids=repr,
+)
+def test_agrees_with_the_default(route, constraints):
+    problem = small(constraint=constraints, sample_weight=np.arange(300) % 3 + 1)
+    result = route.solve(problem)
+    assert result.ok and result.objective == pytest.approx(
+        problem.solve().objective, abs=10 * route.tolerance
+    )
+
+
+def test_auto_falls_back_when_ipopt_is_missing(monkeypatch):
+    problem = small(constraint=elc.CovarianceThreshold(0.02))
+    expected = problem.solve("ipopt").loss
+    for name in ipopt.BINDINGS.values():
+        monkeypatch.setitem(sys.modules, f"elconstraint.pyomo.{name}", None)
+    result = problem.solve()
+    assert (result.ok, result.solver) == (True, "clarabel") and "IPOPT is not installed" in result.summary()
+    assert result.loss == pytest.approx(expected, abs=1e-6)
+    assert "pip install casadi" in repr(elc.available_solvers())
+    with pytest.raises(elc.InputError, match="not installed"):
+        problem.solve("ipopt")
+
+
+def test_auto_falls_back_when_ipopt_fails(monkeypatch):
+    def fail(problem, attempt, options):
+        return attempt.x, np.zeros(attempt.row_bounds.shape[1]), attempt.x, -2, 3
+
+    monkeypatch.setattr(ipopt.binding_module(), "solve", fail)
+    result = small(constraint=elc.CovarianceThreshold(0.02)).solve()
+    assert (result.ok, result.solver) == (True, "clarabel") and "Restoration_Failed" in result.notes[0]
+    assert not small().solve().ok
+
+
+def test_a_registered_solver_is_not_taken_at_its_word(monkeypatch):
+    monkeypatch.setattr(solvers, "_registered", {})
+    free = small(constraint=[]).solve()
+    elc.register_solver(
+        "careless", lambda program, request: Outcome(np.append(free.coef, free.intercept), "optimal")
+    )
+    assert "careless" in elc.available_solvers()
+    assert small(constraint=[]).solve("careless").ok
+    result = small().solve("careless")
+    assert (result.ok, result.feasible) == (False, False) and "does not hold" in result.message
+
+
+def test_unknown_solvers():
+    with pytest.raises(elc.InputError, match="Did you mean 'ipopt'"):
+        small().solve("ipop")
+    with pytest.raises(elc.InputError, match="not installed"):
+        small().solve("pyomo:nothing")
+
+
+def test_importing_the_package_imports_no_heavy_library():
+    code = (
+        "import sys, elconstraint; elconstraint.Problem; print(*{name.split('.')[0] for name in sys.modules})"
+    )
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert "elconstraint" in loaded and not {"pyomo", "cvxpy", "sklearn", "matplotlib"} & set(loaded)
