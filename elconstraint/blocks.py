@@ -7,6 +7,8 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from .threads import in_order
+
 Array: TypeAlias = NDArray[Any]
 B = TypeVar("B", covariant=True)
 R = TypeVar("R")
@@ -27,14 +29,14 @@ class Blocks(Generic[B]):
 
     def collect(self, function: Callable[..., R], *args: Any) -> list[R]:
         """Each block's answer, which should be small."""
-        return [function(*call) for call in self._calls(args)]
+        return in_order(self._task(function, args), len(self.items), list)
 
     def map(self, function: Callable[..., R], *args: Any) -> "Blocks[R]":
         return Blocks(self.collect(function, *args))
 
     def sum(self, function: Callable[..., R], *args: Any) -> R:
         """The blocks' answers added up: numbers, arrays, or tuples, lists and dicts of them."""
-        return reduce(add, (function(*call) for call in self._calls(args)))
+        return in_order(self._task(function, args), len(self.items), lambda answers: reduce(add, answers))
 
     def keep(self) -> "Blocks[B]":
         """The same blocks, computed once because many sums will read them."""
@@ -47,9 +49,13 @@ class Blocks(Generic[B]):
         (whole,) = self.items
         return Blocks([take(whole, slice(start, start + size)) for start in range(0, rows, size)])
 
-    def _calls(self, args: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
-        for position, item in enumerate(self.items):
-            yield item, *(arg.items[position] if isinstance(arg, Blocks) else arg for arg in args)
+    def _task(self, function: Callable[..., R], args: tuple[Any, ...]) -> Callable[[int], R]:
+        def answer(position: int) -> R:
+            return function(
+                self.items[position], *(a.items[position] if isinstance(a, Blocks) else a for a in args)
+            )
+
+        return answer
 
 
 def add(left: Any, right: Any) -> Any:

@@ -64,13 +64,6 @@ class Likelihood(_OnMoments):
         ]
         return Multiplier(np.concatenate([lam for lam, _ in found]), sum(statistic for _, statistic in found))
 
-    def least_tilt(self, scores: Blocks[Array], lam: Array) -> float:
-        """The least 1 + λ'g: the inverse of the most that the test weighs any row up."""
-        return 1 + min(
-            min(moment.sample(scores).collect(lambda block, own: np.dot(own, block.values).min(), own))
-            for moment, own in zip(self.moments, self.split(lam), strict=True)
-        )
-
 
 @dataclass(frozen=True)
 class Box(_OnMoments):

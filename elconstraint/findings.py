@@ -1,7 +1,7 @@
 """What a reader of a fit must be told in plain words."""
 
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
@@ -33,14 +33,15 @@ def small_groups(population: Population, tied: Sequence[Tied]) -> Iterator[str]:
         counted = weighted(np.ones(len(codes)), row_weights(people, label)) > 0
         return np.bincount(codes, weighted(counted, people.counts), len(basis.groups))
 
-    small = {}
+    small: dict[str, None] = {}
     for constraint, moments, _ in tied:
-        for basis in constraint.bases(population):
-            for label in [moment.label for moment in moments] if isinstance(basis, Indicators) else []:
-                among = "" if label is None else f" {('negative', 'positive')[label]}"
-                for group, rows in zip(basis.groups, population.people.sum(count, basis, label), strict=True):
-                    if rows < SMALL_GROUP:
-                        small[f"{group} ({rows:.0f}{among} rows)"] = None
+        grouped = [basis for basis in constraint.bases(population) if isinstance(basis, Indicators)]
+        for basis, moment in product(grouped, moments):
+            among = "" if moment.label is None else f" {('negative', 'positive')[moment.label]}"
+            sizes = zip(basis.groups, population.people.sum(count, basis, moment.label), strict=True)
+            small |= {
+                f"{group} ({rows:.0f}{among} rows)": None for group, rows in sizes if rows < SMALL_GROUP
+            }
     if small:
         yield f"Too small for the χ² limit, so the test says nothing of their treatment: {', '.join(small)}."
 

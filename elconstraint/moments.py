@@ -162,10 +162,8 @@ class Moment:
 
 def gathered(rows: Blocks[MomentRows]) -> MomentRows:
     """Blocks in memory as one, for a modelling language."""
-    columns, weights, counts = (
-        p[0] if p[0] is None else np.concatenate(p, axis=-1) for p in zip(*rows.items, strict=True)
-    )
-    return MomentRows(columns, weights, counts)
+    fields = zip(*rows.items, strict=True)
+    return MomentRows._make(None if parts[0] is None else np.concatenate(parts, axis=-1) for parts in fields)
 
 
 def row_weights(people: People, label: int | None) -> Array | None:

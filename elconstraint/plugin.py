@@ -24,7 +24,7 @@ def read_rows(
             f"There are {rows:,} margins, and {next(iter(aligned.tables))} has {aligned.rows:,} rows."
         )
     labels = aligned.tables.get("y")
-    target = labels and labels.map(read_classes(labels, pos_label).encode)
+    target = labels.map(read_classes(labels, pos_label).encode) if labels else None
     return read_population(
         aligned, target, weight_type=weight_type, categorical=categorical, continuous=continuous
     )

@@ -22,11 +22,11 @@ from .procedures.decisions import meet
 from .procedures.fitter import Fitter, Tied
 from .program import Program, Target
 from .result import Result
-from .rowsums import Workspace
 from .scores import make_score
 from .solvers import Outcome, Request
 from .start import boundary_start
 from .verify import Verifier
+from .workspace import Workspace
 
 
 class Problem:
@@ -212,7 +212,7 @@ class Problem:
         lasso = sum(penalty.strength for penalty in self.penalties if isinstance(penalty, L1))
         return Program(
             design,
-            design.matrix.map(Workspace),
+            Workspace(design.matrix),
             self._target,
             ridge=self._l2 * scales**2,
             quadratic=self._quadratic,

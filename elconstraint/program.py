@@ -11,9 +11,9 @@ from .data.people import Population
 from .errors import InputError
 from .losses import Loss
 from .moments import MomentRows
-from .rowsums import Workspace
 from .scores import MARGIN, Point, Score
 from .terms import LossSum, Term
+from .workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Program:
     """
 
     design: Design
-    work: Blocks[Workspace]
+    work: Workspace
     target: Target
     ridge: Array
     conditions: tuple[Condition, ...] = ()
@@ -79,12 +79,13 @@ class Program:
         return replace(self, conditions=tuple(each for each in conditions if each is not None))
 
     def scores(self, beta: Array, score: Score = MARGIN) -> Blocks[Array]:
-        return self.work.map(Workspace.scores, self.design.shifted(beta), score).keep()
+        return self.work.scores(self.design.shifted(beta), score)
 
     def loss(self, beta: Array) -> float:
         """Summed over the rows."""
-        function, shifted = LossSum(self.target.loss), self.design.shifted(beta)
-        return self.work.sum(lambda work, rows: function.value(rows, work.at(shifted)), self.target.rows)
+        return self.target.rows.sum(
+            LossSum(self.target.loss).value, self.work.points(self.design.shifted(beta))
+        )
 
     def constant_loss(self) -> float:
         """That of the best model with θ = 0."""

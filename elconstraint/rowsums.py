@@ -11,49 +11,9 @@ import numpy as np
 from .blocks import Array, Blocks, weighted
 from .data.matrix import Matrix
 from .moments import MomentRows
-from .scores import Point, Score
+from .scores import MARGIN, Point
 from .terms import RowFunction, Term
-
-REUSE_FROM = 3e7  # rows × width² above which X'WX is worth reusing
-DRIFT = 0.03  # the relative change in a row's weight that a reused X'WX may ignore
-
-
-class Workspace:
-    """One block of features, with what a solve last computed from it."""
-
-    def __init__(self, matrix: Matrix) -> None:
-        self.matrix = matrix
-        self._last: tuple[bytes, Point] | None = None
-        self._gram: tuple[Array, Array] | None = None
-
-    def at(self, beta: Array) -> Point:
-        last = self._last
-        if last is None or last[0] != beta.tobytes():
-            last = self._last = beta.tobytes(), Point(self.matrix.times(beta))
-        return last[1]
-
-    def scores(self, beta: Array, score: Score) -> Array:
-        return self.at(beta).score(score)
-
-    def gram(self, weights: Array, exact: bool) -> Array:
-        """X'WX. Unless `exact`, a costly one is updated only in the rows whose weights have moved.
-
-        Gradients stay exact, so this changes the path to the answer and not the answer.
-        """
-        if exact or self.matrix.rows * self.matrix.width**2 < REUSE_FROM:
-            return self.matrix.gram(weights)
-        if self._gram is not None:
-            used, gram = self._gram
-            change = weights - used
-            moved = np.flatnonzero(np.abs(change) > DRIFT * np.abs(weights))
-            if len(moved) < len(weights) / 5:
-                if len(moved):
-                    used = used.copy()
-                    used[moved] = weights[moved]
-                    self._gram = used, gram + self.matrix.take(moved).gram(change[moved])
-                return self._gram[1]
-        self._gram = weights, self.matrix.gram(weights)
-        return self._gram[1]
+from .workspace import GramCache, Workspace
 
 
 class Piece(NamedTuple):
@@ -69,13 +29,14 @@ class Piece(NamedTuple):
 
 class Evaluation(NamedTuple):
     beta: Array
+    points: Blocks[Point]
     pieces: list[Piece]
     values: Array
     jacobian: Array  # outputs × (β, then each term's λ)
 
 
 class RowSums:
-    def __init__(self, work: Blocks[Workspace], terms: Sequence[Term]) -> None:
+    def __init__(self, work: Workspace, terms: Sequence[Term]) -> None:
         self.work, self.terms = work, terms
         self._rows = [term.rows for term in terms]
         self.output_slices = _slices([term.function.outputs for term in terms])
@@ -84,10 +45,11 @@ class RowSums:
 
     def evaluate(self, beta: Array, lam: Array) -> Evaluation:
         pieces = [Piece(term.function, lam[at]) for term, at in zip(self.terms, self.lam_slices, strict=True)]
+        points = self.work.points(beta)
         if any(piece.function.centred for piece in pieces):
-            sums = self.work.sum(_score_sums, beta, pieces, *self._rows)
+            sums = points.sum(_score_sums, pieces, *self._rows)
             pieces = [p._replace(mean=h / mass, mass=mass) for p, (h, mass) in zip(pieces, sums, strict=True)]
-        parts, products = self.work.sum(_first_sums, beta, pieces, *self._rows)
+        parts, products = self.work.matrix.sum(_first_sums, points, pieces, *self._rows)
         width, row = len(beta), 0
         jacobian = np.zeros((self.outputs, width + self.lams))
         for k, (piece, (_, by_lam, slope_sums)) in enumerate(zip(pieces, parts, strict=True)):
@@ -98,20 +60,27 @@ class RowSums:
                 mean_gradient, row = products[row] / piece.mass, row + 1
                 own[:, :width] -= np.outer(slope_sums, mean_gradient)
                 pieces[k] = piece._replace(mean_gradient=mean_gradient, slope_sums=slope_sums)
-        return Evaluation(beta, pieces, np.concatenate([part[0] for part in parts]), jacobian)
+        return Evaluation(beta, points, pieces, np.concatenate([part[0] for part in parts]), jacobian)
+
+    def curvature(self, at: Evaluation, multipliers: Array) -> Array:
+        """The Hessian in β of a loss and some conditions where λ = 0. There it is X'WX alone."""
+        by_term = [multipliers[outputs] for outputs in self.output_slices]
+        return self.work.grams.sum(_gram_at_zero, at.points, at.pieces, by_term, *self._rows)
 
     def hessian(self, at: Evaluation, multipliers: Array, exact: bool = False) -> Array:
         """Of Σ multiplier · output."""
         by_term = [multipliers[outputs] for outputs in self.output_slices]
-        gram, parts, products = self.work.sum(_second_sums, at.beta, at.pieces, by_term, exact, *self._rows)
+        gram, parts, products = self.work.grams.sum(
+            _second_sums, at.points, at.pieces, by_term, exact, *self._rows
+        )
         width, row = len(at.beta), 0
         hessian = np.zeros((width + self.lams, width + self.lams))
         hessian[:width, :width] = gram
-        for piece, lams, lam_lam in zip(at.pieces, self.lam_slices, parts, strict=True):
+        for piece, lams, part in zip(at.pieces, self.lam_slices, parts, strict=True):
             if piece.mean_gradient is None:
                 continue
             # Centring adds terms of low rank: products with the gradient of h̄.
-            lam_lam, sums = lam_lam
+            lam_lam, sums = part
             own = products[row : row + len(sums)]
             row += len(sums)
             half = np.outer(own[0] - sums[0] / 2 * piece.mean_gradient, piece.mean_gradient)
@@ -126,19 +95,19 @@ def _slices(lengths: list[int]) -> list[slice]:
     return [slice(int(end) - n, int(end)) for n, end in zip(lengths, np.cumsum(lengths), strict=True)]
 
 
-def _score_sums(work: Workspace, beta: Array, pieces: list[Piece], *rows: MomentRows) -> Array:
+def _score_sums(point: Point, pieces: list[Piece], *rows: MomentRows) -> Array:
     return np.array(
         [
-            block.score_sums(work.scores(beta, function.score)) if function.centred else (0, 1)
+            block.score_sums(point.score(function.score)) if function.centred else (0, 1)
             for (function, *_), block in zip(pieces, rows, strict=True)
         ]
     )
 
 
 def _first_sums(
-    work: Workspace, beta: Array, pieces: list[Piece], *rows: MomentRows
+    matrix: Matrix, point: Point, pieces: list[Piece], *rows: MomentRows
 ) -> tuple[list[tuple[Array, Array, Array]], Array]:
-    point, parts, vectors = work.at(beta), [], []
+    parts, vectors = [], []
     for piece, block in zip(pieces, rows, strict=True):
         function = piece.function
         h = point.score(function.score)
@@ -148,18 +117,18 @@ def _first_sums(
         vectors.append(first.by_score * slope)
         if function.centred:
             vectors.append(weighted(np.broadcast_to(slope, h.shape), block.mass))
-    return parts, work.matrix.left_times(np.vstack(vectors))
+    return parts, matrix.left_times(np.vstack(vectors))
 
 
 def _second_sums(
-    work: Workspace,
-    beta: Array,
+    cache: GramCache,
+    point: Point,
     pieces: list[Piece],
     multipliers: list[Array],
     exact: bool,
     *rows: MomentRows,
 ) -> tuple[Array, list[tuple[Array, ...]], Array]:
-    point, vectors = work.at(beta), []
+    vectors = []
     parts: list[tuple[Array, ...]] = []
     weights = np.zeros_like(point.z)
     for piece, multiplier, block in zip(pieces, multipliers, rows, strict=True):
@@ -175,5 +144,16 @@ def _second_sums(
             parts[-1] = second.lam_lam, stacked.sum(axis=1)
             vectors.append(stacked * slope)
         weights += second.curvature * slope * slope + pull * score.curvature(h)
-    products = work.matrix.left_times(np.vstack(vectors)) if vectors else np.empty(0)
-    return work.gram(weights, exact), parts, products
+    products = cache.matrix.left_times(np.vstack(vectors)) if vectors else np.empty(0)
+    return cache.gram(weights, exact), parts, products
+
+
+def _gram_at_zero(
+    cache: GramCache, point: Point, pieces: list[Piece], multipliers: list[Array], *rows: MomentRows
+) -> Array:
+    weights = pieces[0].function.second(rows[0], point, point.z, pieces[0].lam, multipliers[0]).curvature
+    for (function, *_), multiplier, block in zip(pieces[1:], multipliers[1:], rows[1:], strict=True):
+        if multiplier.any() and function.score != MARGIN:
+            pull = weighted(np.dot(multiplier[function.centred :], block.columns), block.counts)
+            weights = weights + pull * function.score.curvature(point.score(function.score))
+    return cache.gram(np.asarray(weights), exact=False)

@@ -6,7 +6,8 @@ steps are taken on the loss, each with the linearised covariance pulled in to wh
 """
 
 import time
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, block_diag, cho_factor, cho_solve
@@ -15,7 +16,7 @@ from .blocks import Array
 from .conditions import Box, Likelihood
 from .linalg import inverse_root, unit_diagonal
 from .program import Program
-from .rowsums import Evaluation, RowSums, Workspace
+from .rowsums import Evaluation, RowSums
 
 MAX_STEPS = 30
 SAMPLE_ROWS = 25_000  # a larger set of rows is first fitted on about this many
@@ -40,9 +41,9 @@ def boundary_start(program: Program, beta: Array | None = None, deadline: float 
         if beta is not None:
             beta = program.design.shifted(beta)
         elif (step := program.design.rows // max(SAMPLE_ROWS, 100 * len(program.ridge))) >= 4:
-            sample = _Descent(program, deadline, step)
+            sample = _Descent(program, deadline, min(step, 20))
             beta = sample.run(None)
-            descent.nu = sample.nu
+            descent.nu, descent.borrowed = sample.nu, sample.lendable()
         beta = descent.run(beta)
         guesses = descent.guesses(beta)
         # In small groups the Wald statistic is a poor stand-in for T, so its bound is corrected.
@@ -62,10 +63,7 @@ class _Descent:
         work, terms = program.work, [program.target.term]
         terms += [term for condition in program.conditions for term in condition.terms()]
         if thinning > 1:
-            work = work.map(
-                lambda block: Workspace(block.matrix.take(np.arange(0, block.matrix.rows, thinning)))
-            )
-            work, terms = work.keep(), [term.thinned(thinning) for term in terms]
+            work, terms = work.thinned(thinning), [term.thinned(thinning) for term in terms]
         self.sums = RowSums(work, terms)
         ends = zip(terms[1:], self.sums.output_slices[1:], strict=True)
         self.outputs = np.array(
@@ -76,6 +74,8 @@ class _Descent:
         self.radii = [np.sqrt(c.bound) if isinstance(c, Likelihood) else 0.0 for c in program.conditions]
         self.statistics = np.zeros(len(self.radii))
         self.nu = np.zeros(len(self.outputs))
+        self.factor: tuple[Any, Array] | None = None  # Cholesky's, of the Hessian scaled to a unit diagonal
+        self.borrowed: tuple[Any, Array] | None = None  # a sample's, good for the first step
         self.width = len(program.ridge) + 1
         self.free = slice(self.width - (not program.fit_intercept))
         self.penalty = np.diag(np.append(program.ridge, 0))
@@ -132,19 +132,31 @@ class _Descent:
         return [blocks[0], *blocks[2:]]
 
     def _solve(self, at: Evaluation, vectors: Array) -> Array:
-        """By the Lagrangian's Hessian, with less of the constraints' curvature where that makes it indefinite."""
+        self.factor, self.borrowed = self.borrowed or self._factorise(at), None
+        if self.factor is None:
+            return np.full_like(vectors, np.nan)
+        factor, scale = self.factor
+        return cho_solve(factor, vectors / scale[:, None], check_finite=False) / scale[:, None]
+
+    def _factorise(self, at: Evaluation) -> tuple[Any, Array] | None:
+        """The Lagrangian's Hessian, without the conditions' curvature where that makes it indefinite."""
         multipliers = np.eye(1, self.sums.outputs)[0]
         for share, damping in ((1, 1e-10), (0, 1e-10), (0, 1e-3)):
             multipliers[self.outputs] = share * self.nu
-            hessian = self.sums.hessian(at, multipliers)[: self.width, : self.width] + self.penalty
-            hessian, scale = unit_diagonal(hessian[self.free, self.free])
+            hessian, scale = unit_diagonal(
+                (self.sums.curvature(at, multipliers) + self.penalty)[self.free, self.free]
+            )
             hessian[np.diag_indices_from(hessian)] += damping
-            try:
-                factor = cho_factor(hessian.T, overwrite_a=True, check_finite=False)
-            except LinAlgError:
-                continue
-            return cho_solve(factor, vectors / scale[:, None], check_finite=False) / scale[:, None]
-        return np.full_like(vectors, np.nan)
+            with suppress(LinAlgError):
+                return cho_factor(hessian.T, overwrite_a=True, check_finite=False), scale
+        return None
+
+    def lendable(self) -> tuple[Any, Array] | None:
+        """The last Hessian, if this sample has enough rows of every column for it to stand for all rows."""
+        if self.factor is None:
+            return None
+        scales = np.append(self.program.design.encoding.scales, 1)[self.free]
+        return self.factor if (self.factor[1] / scales).min() ** 2 > 10 * self.thinning else None
 
     def _pull_in(self, free: Array, response: Array) -> None:
         """Set ν so that free − response·ν lies in every condition's region, taking the conditions in turn."""
@@ -168,7 +180,7 @@ class _Descent:
                 continue
             # At the optimum ν = 2·price·λ, and λ'Vλ is about the bound.
             length = np.sqrt(abs(nu @ self.variance[np.ix_(own, own)] @ nu)) if nu.any() else 0.0
-            scores = self.program.work.map(Workspace.scores, beta, condition.score).keep()
+            scores = self.program.work.scores(beta, condition.score)
             lam, self.statistics[k] = condition.solve(scores, nu * self.radii[k] / length if length else None)
             lam = lam if np.isfinite(self.statistics[k]) else 0 * lam
             guesses.append(Guess(lam, np.array([length / (2 * np.sqrt(condition.bound))])))

@@ -77,11 +77,8 @@ def describe_constraint(constraint: ConstraintResult) -> list[str]:
         "covariance  " + ", ".join(f"{name} {value:+.3g}" for name, value in pairs),
     ]
     if constraint.details and constraint.feasible:
-        details = constraint.details
-        lines.insert(
-            1,
-            f"shown to be fair within the bound: the gap is {details['gap']:.3g} on {details['rows_set_aside']:,} rows set aside",
-        )
+        gap, rows = constraint.details["gap"], constraint.details["rows_set_aside"]
+        lines.insert(1, f"shown to be fair within the bound: the gap is {gap:.3g} on {rows:,} rows set aside")
     return lines
 
 

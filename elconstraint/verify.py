@@ -19,9 +19,9 @@ from .procedures.fitter import Fitter, Tied
 from .program import Program
 from .rates import group_rates
 from .result import SUCCESS, Evidence, Result
-from .rowsums import Workspace
 from .scores import MARGIN, PROBABILITY, Decision
 from .solvers import Outcome, Request
+from .workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -97,4 +97,4 @@ class Verifier:
 
 def _afresh(program: Program) -> Program:
     """Without the vectors that a solve left in its workspaces, which a Result should not keep alive."""
-    return replace(program, work=program.design.matrix.map(Workspace))
+    return replace(program, work=Workspace(program.design.matrix))

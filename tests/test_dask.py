@@ -1,5 +1,6 @@
 import os
 import threading
+from itertools import pairwise
 
 import dask.array as da
 import dask.dataframe as dd
@@ -35,9 +36,7 @@ def table():
 
 def uneven(table):
     cuts = [0, 0, 7, 900, 900, 2950, 3000]
-    return dd.from_delayed(
-        [delayed(table.iloc[a:b]) for a, b in zip(cuts, cuts[1:], strict=False)], meta=table.iloc[:0]
-    )
+    return dd.from_delayed([delayed(table.iloc[a:b]) for a, b in pairwise(cuts)], meta=table.iloc[:0])
 
 
 def test_a_frame_gives_the_answer_in_memory(client, table):

@@ -13,7 +13,7 @@ import elconstraint as elc
 import elconstraint.pyomo as elp
 from elconstraint.data.matrix import Matrix
 from elconstraint.pyomo.nlp import NLP
-from elconstraint.rowsums import Workspace
+from elconstraint.workspace import GramCache
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -113,7 +113,7 @@ def test_matrix_products(seed, widths, density):
 def test_a_reused_gram_matrix_follows_the_rows_that_moved():
     rng = np.random.default_rng(0)
     matrix, weights = Matrix.assemble(rng.normal(size=(20_000, 60)), [], []), rng.uniform(0.1, 1, 20_000)
-    work = Workspace(matrix)
+    work = GramCache(matrix)
     work.gram(weights, exact=False)
     weights = np.where(np.arange(20_000) % 50, weights, -3 * weights)
     np.testing.assert_allclose(work.gram(weights, exact=False), matrix.gram(weights), atol=0.01)

@@ -118,15 +118,22 @@ def test_misspelt_option(route):
 def test_ctrl_c(route):
     problem = small(rows=3000)
     route.solve(small())
-    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    stopped = threading.Event()
+
+    def press():  # again and again, since SCS discards a signal that arrives while it factorises
+        while not stopped.wait(0.3 if route.solver != "scs" else 0.7):
+            os.kill(os.getpid(), signal.SIGINT)
+            if route.solver != "scs":
+                return
+
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            timer.start()
+            threading.Thread(target=press).start()
             for _ in range(2000):
                 assert route.solve(problem).ok
     finally:
-        timer.cancel()
+        stopped.set()
         signal.signal(signal.SIGINT, handler)
     assert route.solve(small()).ok
 

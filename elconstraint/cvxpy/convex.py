@@ -34,14 +34,7 @@ class ConvexSolver:
     def solve(self, objective: Any, constraints: list[Any]) -> str:
         """The status. The solution goes into the variables and constraints."""
         began, problem = time.monotonic(), cp.Problem(objective, constraints)
-        for variable in [] if self.warm_start else problem.variables():
-            variable.value = (
-                None  # CVXPY checks old values against bounds that it derives, and can refuse them
-            )
-        with np.errstate(invalid="ignore"):  # CVXPY multiplies infinite bounds by zero
-            data, chain, inverse = problem.get_problem_data(
-                self.solver, solver_opts=dict(self.options), **self.compiler
-            )
+        data, chain, inverse = self._compile(problem)
         self.name = name = chain.solver.name()
         options = ({} if "eps" in self.options else DEFAULTS.get(name, {})) | self.options
         if self._is_late():
@@ -68,6 +61,15 @@ class ConvexSolver:
         problem.unpack(solution)
         self.value = solution.opt_val
         return solution.status
+
+    def _compile(self, problem: Any) -> tuple[Any, Any, Any]:
+        try:
+            with np.errstate(invalid="raise"):
+                return problem.get_problem_data(self.solver, solver_opts=dict(self.options), **self.compiler)
+        except FloatingPointError:
+            # For LP solvers CVXPY 1.10 derives bounds on X @ θ from 0 × ∞, and then returns a wrong optimum.
+            problem.solver_context.solver_supports_bounds = False
+            return problem.get_problem_data(self.solver, solver_opts=dict(self.options), **self.compiler)
 
     def _is_late(self) -> bool:
         self.out_of_time = time.monotonic() >= self.deadline

@@ -44,9 +44,11 @@ def read_dataset(
     unused, grouped, measured = as_names(drop), as_names(categorical), as_names(continuous)
     y, sample_weight = (_column_of(X, value, unused) for value in (y, sample_weight))
     names_in_x = sensitive_names(X, sensitive_features)
-    aligned = align(
-        X=X, y=y, sensitive_features=None if names_in_x else sensitive_features, sample_weight=sample_weight
-    )
+    if names_in_x:
+        sensitive_features = None
+    if names_in_x and is_dask(X) and set(names_in_x) <= set(getattr(X, "columns", ())):
+        sensitive_features = X[names_in_x]  # apart from X, they can stay on the workers
+    aligned = align(X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
     header, label = aligned.headers["X"], aligned.headers["y"].only()
     header.require([*unused, *names_in_x])
     known = [*header.names, *aligned.headers.get("sensitive_features", header).names]

@@ -65,7 +65,11 @@ def read_design(
     if len(names) > MAX_WIDTH:
         raise InputError(f"X has {len(names):,} feature columns, and the limit is {MAX_WIDTH:,}.")
     grouped = []
-    tallies = tables.sum(_tallies, [name for name in names if name not in continuous], categorical)
+    textual = header.not_numeric()
+    candidates = [
+        name for name in names if name in categorical or (name in textual and name not in continuous)
+    ]
+    tallies = tables.sum(_tallies, candidates, categorical) if candidates else {}
     for name, tally in tallies.items():
         if name in categorical or not is_quantity(list(tally)):
             if name not in categorical and rows >= 30 and len(tally) > 0.9 * (rows - tally.get(None, 0)) > 20:
@@ -91,16 +95,17 @@ def read_design(
     if may_shift and not sparse.issparse(header.data):
         shift[: len(numeric)] = [f.median * (abs(f.median) > FAR_FROM_ZERO * f.scale) for f in numeric]
     # Every block adds a width × width matrix to the Hessian, so wide data take longer blocks.
-    block_rows = BLOCK_ROWS * int(np.clip((len(shift) / 400) ** 2, 1, 32))
+    block_rows = BLOCK_ROWS * int(np.clip((len(shift) / 400) ** 2, 1, 8))
     matrix = tables.map(encoding.training_block, shift).split(rows, block_rows)
     return Design(matrix, encoding, shift, rows, block_rows)
 
 
 def _tallies(table: Table, names: Sequence[str], categorical: Collection[str]) -> dict[str, dict[Any, float]]:
+    """A column of Python objects may turn out to hold numbers, and is then left out."""
     return {
         name: table.factor(name).tally()
         for name in names
-        if name in categorical or (not table.is_matrix and isinstance(table.column(name), Factor))
+        if name in categorical or isinstance(table.column(name), Factor)
     }
 
 

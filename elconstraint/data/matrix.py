@@ -13,6 +13,7 @@ from ..blocks import Array
 
 BUNDLE_CELLS = 256
 SMALL_PRODUCT = 2e7  # below this rows × width², plain 0/1 columns beat codes
+FEW_COLUMNS = 16  # below this a plain product beats a symmetric one
 CHUNK_VALUES = 2**17  # a scaled copy of this many values stays in cache
 
 
@@ -88,12 +89,15 @@ class Matrix:
     def gram(self, weights: Array) -> Array:
         """X'WX. The weights may have either sign."""
         gram, count = np.zeros((self.width, self.width)), self.numbers.shape[1]
-        gram[:count, :count] = _numeric_gram(self.numbers, weights)
-        if self.bundles:
-            scaled = np.vstack([self._dense_numbers().T * weights, weights])
-            gram[np.r_[:count, -1], count:-1] = np.hstack(self._category_sums(scaled))
-            gram[count:-1, :count] = gram[:count, count:-1].T
-        gram[-1, :count], gram[-1, -1] = weights @ self.numbers, weights.sum()
+        if self.bundles or (count < FEW_COLUMNS and not sparse.issparse(self.numbers)):
+            scaled = np.empty((count + 1, self.rows))
+            np.multiply(self._dense_numbers().T, weights, out=scaled[:-1])
+            scaled[-1] = weights
+            gram[np.r_[:count, -1]] = self.left_times(scaled)
+            gram[count:, :count] = gram[:count, count:].T
+        else:
+            gram[:count, :count] = _numeric_gram(self.numbers, weights)
+            gram[-1, :count], gram[-1, -1] = weights @ self.numbers, weights.sum()
         gram[:, -1] = gram[-1]
         for (one, code), (other, other_code) in combinations(zip(self.bundles, self.codes, strict=True), 2):
             table = np.bincount(code * other.cells + other_code, weights, one.cells * other.cells)
@@ -139,7 +143,7 @@ class Matrix:
 def _numeric_gram(numbers: Any, weights: Array) -> Array:
     rows, width = numbers.shape
     if sparse.issparse(numbers) and numbers.nnz < 0.1 * rows * width:
-        return (numbers.T @ numbers.multiply(weights[:, None]).tocsr()).toarray()
+        return _sparse_gram(numbers, weights)
     gram, step = np.zeros((width, width)), max(CHUNK_VALUES // max(width, 1), 1024)
     for start in range(0, rows, step):
         chunk, part = numbers[start : start + step], weights[start : start + step]
@@ -149,3 +153,22 @@ def _numeric_gram(numbers: Any, weights: Array) -> Array:
             negative = scaled[part < 0]
             gram -= 2 * (negative.T @ negative)
     return gram
+
+
+def _sparse_gram(numbers: sparse.csr_array, weights: Array) -> Array:
+    """Adds up each row's pairs of entries, rows of one length at a time.
+
+    The result is dense and symmetric, which SciPy's sparse product does not use: it takes four times as long.
+    """
+    width, lengths = numbers.shape[1], np.diff(numbers.indptr)
+    half = np.zeros(width * width)
+    for length in np.unique(lengths[lengths > 0]):
+        alike = np.flatnonzero(lengths == length)
+        for rows in np.array_split(alike, 1 + len(alike) * length // CHUNK_VALUES):
+            stored = numbers.indptr[rows] + np.arange(length)[:, None]
+            columns, values = numbers.indices[stored].astype(np.intp), numbers.data[stored]
+            for k, first in enumerate(values * weights[rows]):
+                products = first * values[k:]
+                products[0] /= 2
+                np.add.at(half, (columns[k] * width + columns[k:]).ravel(), products.ravel())
+    return half.reshape(width, width) + half.reshape(width, width).T

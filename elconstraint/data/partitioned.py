@@ -7,13 +7,19 @@ from typing import Any
 
 import dask
 import numpy as np
+from dask.sizeof import sizeof
 
 from ..blocks import BLOCK_ROWS, B, Blocks, R, add
 from ..errors import InputError
 from .align import Aligned, check_same_rows, is_dask
+from .matrix import Matrix
 from .table import Table
 
 FAN_IN = 8
+
+# Dask moves and spills by size, and cannot see inside our classes.
+sizeof.register(Table, lambda table: sizeof(table.data))
+sizeof.register(Matrix, lambda matrix: sizeof(matrix.numbers) + sizeof(matrix.codes))
 
 
 class PartitionedBlocks(Blocks[B]):
@@ -105,7 +111,10 @@ def align_partitions(given: dict[str, Any]) -> Aligned:
         raise InputError(f"Dask inputs must be partitioned alike: {found}. Select them from one frame.")
     if parts:
         check = dask.delayed(partial(_checked_length, list(parts)))
-        lengths = list(dask.compute(*(check(*each) for each in zip(*parts.values(), strict=True))))
+        counted = [check(*each) for each in zip(*parts.values(), strict=True)]
+        # The same pass keeps every input but the wide X on the workers, since those are read many times.
+        counted, kept = dask.persist(counted, {role: each for role, each in parts.items() if role != "X"})
+        parts, lengths = parts | kept, list(dask.compute(*counted))
     else:
         lengths = list(next(data for data in given.values() if is_dask(data)).chunks[0])
     spans = [(at, end - n) for at, (n, end) in enumerate(zip(lengths, accumulate(lengths), strict=True)) if n]

@@ -1,12 +1,13 @@
 """Medians and robust spreads of numeric columns, from tables of values that blocks can pool."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from ..blocks import Array, Blocks
+from ..blocks import Array, Blocks, total
 
 SAMPLE_ROWS = 50_021  # beyond this, quantiles come from evenly spaced rows; a prime avoids periodic data
 FEW = 100  # a sample with fewer values off the median says too little of the spread
@@ -57,12 +58,21 @@ def column_distributions(matrix: Any, weights: Array | None) -> Iterator[Distrib
             for column in np.ascontiguousarray(matrix[:, start : start + 16].T):
                 yield distribution(column, weights)
         return
-    weights = np.ones(matrix.shape[0]) if weights is None else weights
-    matrix, everyone = matrix.tocsc(), weights.sum()
-    for start, stop in zip(matrix.indptr, matrix.indptr[1:], strict=False):
-        stored = weights[matrix.indices[start:stop]]
-        zeros = everyone - stored.sum() if stop - start < matrix.shape[0] else 0.0
-        yield distribution(np.append(matrix.data[start:stop], 0.0), np.append(stored, zeros))
+    matrix, everyone = matrix.tocsc(), total(weights, matrix.shape[0])
+    for start, stop in pairwise(matrix.indptr):
+        stored = distribution(
+            matrix.data[start:stop], None if weights is None else weights[matrix.indices[start:stop]]
+        )
+        zeros = everyone - (stop - start if weights is None else weights[matrix.indices[start:stop]].sum())
+        at = np.searchsorted(stored.values, 0)
+        if zeros < 1e-9 * everyone:
+            yield stored
+        elif 0 in stored.values[at : at + 1]:
+            yield Distribution(stored.values, stored.mass + zeros * (stored.values == 0))
+        else:
+            yield Distribution(
+                np.insert(stored.values, at, 0), np.insert(stored.mass.astype(float), at, zeros)
+            )
 
 
 class Spread(NamedTuple):

@@ -65,6 +65,11 @@ class Table:
         """Whether all columns are numbers in one array."""
         return not isinstance(self.data, pd.DataFrame)
 
+    def not_numeric(self) -> set[str]:
+        """The columns whose type is not one of numbers."""
+        kinds = [] if self.is_matrix else [dtype.kind for dtype in self.data.dtypes.tolist()]
+        return {name for name, kind in zip(self.names, kinds, strict=False) if kind not in "iuf"}
+
     def require(self, names: Sequence[str]) -> None:
         for name in names:
             if name not in self._position:

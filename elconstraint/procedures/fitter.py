@@ -56,7 +56,10 @@ class Fitter:
         self.fits, self.convex = self.fits + 1, program.convex
         outcome = self._solve(program, start)
         may_fall_back = (
-            self.automatic and self.solver.name == "ipopt" and program.convex and program.work.in_memory
+            self.automatic
+            and self.solver.name == "ipopt"
+            and program.convex
+            and program.design.matrix.in_memory
         )
         if may_fall_back and outcome.termination not in (*SUCCESS, *LIMITS):
             self._fall_back(f"failed ({outcome.message})")

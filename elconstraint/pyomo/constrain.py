@@ -105,7 +105,8 @@ def _add_box(block: pyo.Block, z: Margins, box: Box) -> None:
 
 
 def _vectorized(block: pyo.Block, z: Margins, condition: Likelihood) -> tuple[Any, dict[str, Any]]:
-    statistic, equations = 0, {}
+    statistic: Any = 0
+    equations: dict[str, Any] = {}
     for moment, term in zip(condition.moments, condition.terms(), strict=True):
         first, *rest = z.row_sums("empirical_likelihood", term, [block.lam[name] for name in moment.names])
         statistic = statistic + first

@@ -20,9 +20,9 @@ from ..losses import LOGISTIC
 from ..moments import MomentRows, gathered
 from ..plugin import read_rows, smooth_score
 from ..program import Target
-from ..rowsums import Workspace
 from ..scores import Smooth
 from ..terms import ScoreSums, Term
+from ..workspace import Workspace
 from .rowsum import Features, RowSum, Source
 
 
@@ -79,7 +79,7 @@ class Margins:
         if self.features is None:
             return Blocks([score(np.array([pyo.value(z) for z in self], dtype=float))]).split(len(self))
         beta = np.array([pyo.value(coefficient) for coefficient in self.coefficients], dtype=float)
-        return self.features.work.map(Workspace.scores, self.features.design.shifted(beta), score).keep()
+        return self.features.work.scores(self.features.design.shifted(beta), score)
 
     def population(self, **inputs: Any) -> Population:
         block_rows = self.features.design.block_rows if self.features else BLOCK_ROWS
@@ -134,7 +134,7 @@ def margins(X: Any, theta: Any, intercept: Any = 0.0, *, vectorized: bool = True
         )
     else:
         coefficients = list(given.values())
-    made = Margins(Features(design, design.matrix.map(Workspace)), [*coefficients, intercept], index=index)
+    made = Margins(Features(design, Workspace(design.matrix)), [*coefficients, intercept], index=index)
     if not (vectorized and made.are_variables):
         made.expressions = list(made)
     return made

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, choose
-from .scaled import Attempt, Run, Scaled
+from .scaled import INSIDE, Attempt, Run, Scaled
 
 BINDINGS = {"cyipopt": "ipopt_cyipopt", "casadi": "ipopt_casadi"}
 
@@ -38,12 +38,11 @@ STATUSES = {
 DEFAULTS = {
     "sb": "yes",
     "option_file_name": "",
-    "tol": 1e-7,
-    "constr_viol_tol": 1e-8,
+    "constr_viol_tol": 0.8 * INSIDE,
     "compl_inf_tol": 1e-9,
     "acceptable_tol": 1e-5,
     "acceptable_iter": 8,
-    "acceptable_constr_viol_tol": 1e-8,
+    "acceptable_constr_viol_tol": 0.8 * INSIDE,
     "acceptable_compl_inf_tol": 1e-7,
     "bound_relax_factor": 0.0,
     "check_derivatives_for_naninf": "yes",
@@ -51,9 +50,11 @@ DEFAULTS = {
 }
 
 
-def _warm_start(push: float) -> dict[str, Any]:
+def _warm_start(push: float, barrier: float) -> dict[str, Any]:
     pushes = ("bound_push", "bound_frac", "slack_bound_push", "slack_bound_frac", "mult_bound_push")
-    return {"warm_start_init_point": "yes", "mu_init": push} | {f"warm_start_{name}": push for name in pushes}
+    return {"warm_start_init_point": "yes", "mu_init": barrier} | {
+        f"warm_start_{name}": push for name in pushes
+    }
 
 
 def binding_module(name: str | None = None) -> Any:
@@ -104,14 +105,14 @@ class Ipopt:
             self.options = self.binding.checked(self.options)
 
     def __call__(self, problem: Scaled, attempt: Attempt) -> Run:
-        options: dict[str, Any] = DEFAULTS | {"print_level": 5 * self.tee}
+        options: dict[str, Any] = DEFAULTS | {"print_level": 5 * self.tee, "tol": problem.tolerance}
         if attempt.y is not None:
             # Multipliers are known for the fairness rows alone. Other inequalities need room to find theirs.
             inequalities = (
                 np.count_nonzero(np.not_equal(*attempt.row_bounds)) + np.isfinite(attempt.bounds).sum()
             )
             known = sum(np.count_nonzero(np.not_equal(*attempt.row_bounds[:, f.rows])) for f in problem.fair)
-            options |= _warm_start(1e-6 if inequalities == known else 1e-1)
+            options |= _warm_start(1e-6, 1e-10) if inequalities == known else _warm_start(0.1, 0.1)
         if attempt.patience:
             options["max_iter"] = attempt.patience
         if self.deadline < np.inf:

@@ -57,7 +57,7 @@ class NLP:
             raise InputError(
                 f"The model has more than one active objective: {', '.join(o.name for o in objectives)}."
             )
-        self.objective = objectives[0] if objectives else None
+        self.objective: Any = objectives[0] if objectives else None
         self.sense = int(self.objective.sense) if self.objective is not None else 1
         self.constraints = list(model.component_data_objects(pyo.Constraint, active=True))
         triples = [constraint.to_bounded_expression(evaluate_bounds=True) for constraint in self.constraints]

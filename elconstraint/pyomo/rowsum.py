@@ -8,11 +8,11 @@ import numpy as np
 from pyomo.core.expr.numeric_expr import NumericExpression
 from pyomo.repn.ampl import _operator_handles as nl_writer_handlers
 
-from ..blocks import Blocks
 from ..data.features import Design
 from ..errors import InputError
-from ..rowsums import RowSums, Workspace
+from ..rowsums import RowSums
 from ..terms import Term
+from ..workspace import Workspace
 
 
 class Shared:
@@ -25,7 +25,7 @@ class Shared:
 @dataclass(frozen=True, eq=False)
 class Features(Shared):
     design: Design
-    work: Blocks[Workspace]
+    work: Workspace
     unit: float = 1.0  # of a margin
 
 

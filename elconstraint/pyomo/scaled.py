@@ -13,6 +13,7 @@ from .constrain import Fairness
 from .nlp import NLP
 from .rowsum import Features, RowSum
 
+INSIDE = 3e-7  # T is kept this far under its bound, so that a rounding error cannot make the test reject
 DAMPING = 1e-11  # on the Hessian's diagonal: unpenalised one-hot columns are collinear with the intercept
 
 
@@ -72,13 +73,17 @@ class Scaled:
         self.loss, self.loss_weight = _find_loss(nlp)
         self._choose_scales()
         self.bounds, self.row_bounds = nlp.bounds * self.x_scale, nlp.row_bounds * self.row_scale
+        self.row_bounds[1, [fair.rows[0] for fair in self.fair if len(fair.lam)]] -= INSIDE
+        # In standard errors, which shrink with the rows. This keeps the same accuracy in the coefficients.
+        self.tolerance = 1e-8 * max((group.features.design.rows / 300 for group in nlp.groups), default=1)
+        self.tolerance = float(np.clip(self.tolerance, 1e-8, 1e-4))
         rows, columns = nlp.jacobian_index
         self._in_objective = rows == 0
         self._gradient_columns = columns[self._in_objective]
         self.jacobian_index = np.array([rows - 1, columns])[:, ~self._in_objective]
-        self._jacobian_scale = self._all_rows[rows] / self.x_scale[columns]
+        self._jacobian_scale: Array = self._all_rows[rows] / self.x_scale[columns]
         self.hessian_index = rows, columns = nlp.hessian_index
-        self._hessian_scale = 1 / (self.x_scale[rows] * self.x_scale[columns])
+        self._hessian_scale: Array = 1 / (self.x_scale[rows] * self.x_scale[columns])
         self._damped = np.flatnonzero((rows == columns) & (rows < nlp.dense))
 
     def _choose_scales(self) -> None:

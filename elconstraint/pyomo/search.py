@@ -16,7 +16,6 @@ Engine = Callable[[Scaled, Attempt], Run]
 SOLVED = "locally_optimal"
 PATIENCE = 61  # not a round number, which a user might pick as a limit
 RESTARTS = 5
-SMALL_WEIGHT_RATIO = 0.0  # a least 1 + λ'g below this means that a few rows decide the test
 
 
 class _Stopped(Exception):
@@ -50,7 +49,7 @@ def _give_start(problem: Scaled, deadline: float) -> None:
         Target.on(term.function.loss, term.rows),
         ridge=features.design.encoding.scales**2,
         conditions=tuple(each.fairness.condition for each in fair),
-        fit_intercept=id(loss.args[-1]) in problem.nlp.position or features.design.shift.any(),
+        fit_intercept=id(loss.args[-1]) in problem.nlp.position or bool(features.design.shift.any()),
     )
     start = boundary_start(program, deadline=deadline)
     for variable, value in zip(loss.args, start.beta.tolist(), strict=True):
@@ -105,7 +104,7 @@ class _Search:
             if not np.array_equal(row_bounds, self.problem.row_bounds):
                 break
             (x, ratios), y = self._excess(run.x), run.y
-            passes = ratios.max(initial=0) <= 1 + 1e-7
+            passes = ratios.max(initial=0) <= 1
             if run.termination == SOLVED and not passes:
                 return run._replace(termination="failed", message="The solver ended at a false root of (6).")
             if run.termination == SOLVED:
@@ -127,22 +126,12 @@ class _Search:
             assert isinstance(condition, Likelihood)
             lam, statistic = condition.solve(self._scores(x, test), x[test.lam] / scale)
             x[test.lam] = lam * scale if np.isfinite(statistic) else 0
-            ratios.append(max(statistic - 1e-8, 0) * problem.row_scale[chi2] / problem.row_bounds[1, chi2])
+            ratios.append(statistic / problem.nlp.row_bounds[1, chi2])
         return x, np.array(ratios)
 
     def _is_routine(self, start: Array, run: Run) -> bool:
-        """Whether the run stayed where the Wald approximation, and so the start, can be trusted."""
-        for test in self.tests:
-            condition, lam = test.fairness.condition, run.x[test.lam]
-            assert isinstance(condition, Likelihood)
-            if np.linalg.norm(lam) > 3 * np.linalg.norm(start[test.lam]) + 3:
-                return False
-            if (
-                condition.least_tilt(self._scores(run.x, test), lam / self.problem.x_scale[test.lam])
-                < SMALL_WEIGHT_RATIO
-            ):
-                return False
-        return True
+        """Whether the run stayed near its start. On the way into the tip, λ grows as the margins shrink."""
+        return all(np.linalg.norm(run.x[t.lam]) <= 3 * np.linalg.norm(start[t.lam]) + 3 for t in self.tests)
 
     def _relaxed(self, x: Array, limits: list[Array]) -> Run:
         """With λ fixed at 0 the λ equation reads Σ g, which is then kept within ± its limit."""

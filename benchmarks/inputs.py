@@ -1,0 +1,78 @@
+"""The benchmark's data: real tables from a folder, and generated shapes."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.compose import ColumnTransformer
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import elconstraint as elc
+
+DATA = Path(os.environ.get("ELCONSTRAINT_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+ACS_CODES = ["COW", "SCHL", "MAR", "OCCP", "POBP", "RELP"]
+
+
+def adult(part="train"):
+    table = pd.read_csv(DATA / f"adult_{part}.csv.gz")
+    return table.drop(columns=["income", "sex"]), table["income"] == ">50K", table["sex"]
+
+
+def german():
+    table = elc.german_credit()
+    return (
+        table.drop(columns=["credit", "sex", "age", "personal_status"]),
+        table["credit"] == "good",
+        table["sex"],
+    )
+
+
+def acs():
+    table = pd.read_csv(DATA / "acs_income.csv.gz")
+    X = table[["AGEP", "WKHP"]].join(table[ACS_CODES].fillna(0).astype(int).astype("category"))
+    return X, table["income_over_50k"] == 1, table["sex"]
+
+
+def one_hot(X, as_sparse):
+    numeric = list(X.select_dtypes("number"))
+    steps = [("numbers", StandardScaler(), numeric)]
+    encoder = OneHotEncoder(sparse_output=as_sparse)
+    return ColumnTransformer(steps, remainder=encoder, sparse_threshold=float(as_sparse)).fit_transform(X)
+
+
+def _outcome(X, rng, groups):
+    """A label and groups that both follow the features, so that the constraint binds."""
+    signal, other = (X @ rng.normal(size=X.shape[1]).astype(X.dtype) for _ in range(2))
+    signal, other = ((v - v.mean()) / v.std() for v in (signal, other))
+    latent = 0.5 * signal + other + rng.normal(size=len(signal))
+    group = np.searchsorted(np.quantile(latent, np.arange(1, groups) / groups), latent)
+    return 2 * signal + rng.logistic(size=len(signal)) > 0.5, group
+
+
+def dense(rows, width, dtype=float, groups=2, seed=0):
+    """Neighbouring columns have a correlation of 0.7."""
+    rng = np.random.default_rng(0)
+    X = np.random.default_rng(seed + 1).standard_normal((rows, width), dtype)
+    for part in np.array_split(X, 1 + rows // 2000):
+        for j in range(1, width):
+            part[:, j] = 0.7 * part[:, j - 1] + 0.51**0.5 * part[:, j]
+    return X, *_outcome(X, rng, groups)
+
+
+def bag_of_words(rows, width, per_row=20):
+    """Some columns are far commoner than others, as words are."""
+    rng = np.random.default_rng(0)
+    columns = (width * rng.random(rows * per_row) ** 2).astype(np.int32)
+    starts = np.arange(0, len(columns) + 1, per_row, dtype=np.int32)
+    X = sparse.csr_matrix((rng.exponential(size=len(columns)), columns, starts), shape=(rows, width))
+    X.sum_duplicates()
+    return X, *_outcome(X, rng, 2)
+
+
+def categories(rows, columns):
+    rng = np.random.default_rng(0)
+    levels = {f"c{j}": rng.zipf(1.5, rows).clip(max=3 + 2 * j).astype(str) for j in range(columns)}
+    X = pd.DataFrame(levels).assign(x=rng.normal(size=rows))
+    return X, *_outcome(one_hot(X, True), rng, 2)
