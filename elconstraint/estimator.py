@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d,
 
 from .blocks import Array
 from .constraints import EmpiricalLikelihood
-from .errors import InputError
+from .errors import InputError, listing
 from .problem import Problem
 
 ALPHA = EmpiricalLikelihood.alpha
@@ -26,7 +26,7 @@ class _FairModel(BaseEstimator):
     def fit(self, X: Any, y: Any, *, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
         """`sensitive_features` holds a value for each row, or names columns of `X`."""
         for name in ("result_", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)  # a fit that fails must not leave the previous model to predict
+            self.__dict__.pop(name, None)  # a fit that fails must not leave the previous model to predict
         options = self.get_params(deep=False)
         solving = {name: options.pop(name) for name in ("solver", "time_limit")}
         options["constraints"] = _constraints(options, regression=self._loss == "squared")
@@ -239,4 +239,7 @@ def _column_names(X: Any, columns: Any) -> list[str] | None:
             raise InputError(f"There is no column at position {column}: X has {len(names)}.")
         return str(names[int(column)])
 
-    return [name(column) for column in ([columns] if np.isscalar(columns) else columns)]
+    chosen = [name(column) for column in ([columns] if np.isscalar(columns) else columns)]
+    if len(set(chosen)) < len(chosen):  # each row's group, 0 or 1, must not pass for positions
+        raise InputError(f"Columns are given once each, not as {listing(columns)}. Pass values to fit.")
+    return chosen

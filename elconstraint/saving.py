@@ -83,7 +83,7 @@ def load(path: str | os.PathLike[str]) -> Result:
     try:
         if document["format_version"] <= VERSION:
             return _from_document(document)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise InputError(
             f"{name} is a damaged elconstraint model ({type(error).__name__}: {error})."
         ) from None
@@ -94,22 +94,8 @@ def load(path: str | os.PathLike[str]) -> Result:
 
 
 def _from_document(document: dict[str, Any]) -> Result:
-    saved, columns = document["model"], document["model"]["encoding"]
-    encoding = Encoding(
-        [Numeric(**each) for each in columns["numeric"]],
-        [Categorical(**each) for each in columns["categorical"]],
-        columns["inputs"],
-        columns["named"],
-    )
-    beta = np.array(
-        [*(saved["coefficients"][name] for name in encoding.names), saved["intercept"]], dtype=float
-    )
-    if len(saved["coefficients"]) != len(encoding.names) or not np.isfinite(beta).all():
-        raise ValueError("the coefficients are not one finite number for each feature")
-    check_number("decision_threshold", saved["decision_threshold"], 0, 1, strict=True)
-    classes = Classes(**saved["classes"]) if choose("loss", saved["loss"], LOSSES).classifies else None
     result = Result(
-        LinearModel(encoding, beta, saved["loss"], saved["label"], classes, saved["decision_threshold"]),
+        _model(document["model"]),
         **{name: document["solve"][name] for name in SOLVE},
         constraints=[_constraint(each) for each in document["constraints"]],
         notes=document["notes"],
@@ -122,7 +108,29 @@ def _from_document(document: dict[str, Any]) -> Result:
     return result
 
 
+def _model(saved: dict[str, Any]) -> LinearModel:
+    """All that prediction reads is checked here, since a file may have been edited."""
+    columns, coefficients = saved["encoding"], saved["coefficients"]
+    numeric = [Numeric(**each) for each in columns["numeric"]]
+    categorical = [Categorical(**each) for each in columns["categorical"]]
+    encoding = Encoding(numeric, categorical, columns["inputs"], columns["named"])
+    if len(encoding.columns) != len(numeric) + len(categorical) or len(coefficients) != len(encoding.names):
+        raise ValueError("the inputs, the features and the coefficients do not match")
+    beta = [*(coefficients[name] for name in encoding.names), saved["intercept"]]
+    if not all(map(math.isfinite, [*beta, *(feature.median for feature in numeric)])):
+        raise ValueError("a coefficient or a median is not finite")
+    check_number("decision_threshold", saved["decision_threshold"], 0, 1, strict=True)
+    classes = Classes(**saved["classes"]) if choose("loss", saved["loss"], LOSSES).classifies else None
+    if classes and (len(set(classes)) < 2 or None in classes):
+        raise ValueError("there are not two classes")
+    return LinearModel(
+        encoding, np.array(beta, float), saved["loss"], saved["label"], classes, saved["decision_threshold"]
+    )
+
+
 def _constraint(saved: dict[str, Any]) -> ConstraintResult:
-    numbers = {name: float(saved[name]) for name in ("statistic", "bound")}
-    arrays = {name: np.array(saved[name], dtype=float) for name in ("covariance", "multiplier")}
+    numbers: dict[str, Any] = {name: float(saved[name]) for name in ("statistic", "bound")}
+    arrays: dict[str, Any] = {
+        name: np.array(saved[name], dtype=float) for name in ("covariance", "multiplier")
+    }
     return ConstraintResult(**saved | numbers | arrays)

@@ -1,7 +1,8 @@
-"""`--scheduler`"""
+"""What a folder of Parquet files needs for as long as a command runs."""
 
 from argparse import Namespace
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,22 @@ from typing import Any
 from ..errors import InputError
 
 
-def cluster(args: Namespace) -> AbstractContextManager[Any]:
-    """While it lasts, Dask computes on the scheduler's workers."""
-    if getattr(args, "scheduler", None) is None:
-        return nullcontext()
+@contextmanager
+def cluster(args: Namespace) -> Iterator[None]:
+    """While it lasts, Dask computes on the workers of `--scheduler`, if that is given."""
+    if "data" not in args:
+        yield
+        return
+    from pyarrow import ArrowException
+
+    with nullcontext() if args.scheduler is None else _connect(args):
+        try:
+            yield
+        except ArrowException as error:  # a folder is read lazily, so a bad file can turn up at any time
+            raise InputError(f"{args.data}: {error}") from None
+
+
+def _connect(args: Namespace) -> Any:
     if args.command != "compare" and not Path(args.data).is_dir():
         raise InputError(f"--scheduler is for a folder of Parquet files, and {args.data} is no folder.")
     if not find_spec("distributed"):

@@ -12,10 +12,10 @@ from .options import given
 
 
 def run(args: Namespace) -> Exit:
-    declared = {"constraints": _constraints(args), "penalties": [*lasso(args), *fairness_penalties(args)]}
+    constraints, penalties = _constraints(args), [*lasso(args), *fairness_penalties(args)]
     table = read_training_table(args)
     with progress("Encoding"):
-        problem = Problem(table, **problem_options(args), **declared)
+        problem = Problem(table, constraints=constraints, penalties=penalties, **problem_options(args))
     del table
     with progress("Solving"):
         result = problem.solve(args.solver, time_limit=args.time_limit)

@@ -57,7 +57,7 @@ def add_reading_options(parser: ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook (the first)")
     add("--encoding", type=encoding, metavar="NAME", help="of a text file (utf-8)")
     add("--delimiter", type=delimiter, metavar="CHAR", help="between fields (detected)")
-    add("--decimal", choices=".,", metavar="MARK", help="the decimal mark, . or , (detected)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , (detected)")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers do the work")
 
 

@@ -18,10 +18,12 @@ OUTPUTS = ("out", "report", "plot")
 def staged(args: Namespace) -> Iterator[Namespace]:
     """`args` with a scratch path for each output. A path that will not do is refused before the work."""
     inputs = [path for option in INPUTS if (path := getattr(args, option, None))]
-    outputs = {option: Path(path) for option in OUTPUTS if (path := getattr(args, option, None))}
+    outputs = {option: Path(path) for option in OUTPUTS if (path := getattr(args, option, None)) is not None}
     if len({path.resolve() for path in outputs.values()}) < len(outputs):
         raise InputError(f"{' and '.join(f'--{option}' for option in outputs)} name the same file.")
     for option, path in outputs.items():
+        if str(path) == "-":
+            raise InputError(f"--{option} needs a file. The result goes to standard output without it.")
         if any(_overwrites(path, each) for each in inputs):
             raise InputError(f"--{option} {path} would overwrite or change an input. Choose another path.")
     with ExitStack() as stack:

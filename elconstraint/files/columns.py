@@ -14,7 +14,7 @@ from ..errors import InputError
 
 STRAY = 0.01  # words in a smaller share of the rows, among numbers, are mistakes
 THOUSANDS = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}  # for each decimal mark
-WITH_UNIT = r"-?[$€£¥] ?-?\d[\d., ]*|-?\d[\d., ]*([%$€£¥]| \pL+)"
+WITH_UNIT = r"(-?[$€£¥] ?-?\d[\d., ]*|-?\d[\d., ]*([%$€£¥]| [a-zA-Z]+))"
 
 
 class Column:
@@ -41,11 +41,11 @@ class Candidate(Column):
         self.present = ~self.levels.str.lower().isin(MISSING_WORDS).to_numpy(bool)
         self.readings = {mark: _parse(self.levels.where(self.present), mark) for mark in THOUSANDS}
         self.fits = {mark: ~np.isnan(values) for mark, values in self.readings.items()}
+        self.words = self.present & ~self.fits["."] & ~self.fits[","]
 
     def holds_numbers(self) -> bool:
         """Whether it is meant to: a stray word or a unit must not turn a quantity into categories."""
-        numbers = self.fits["."] | self.fits[","]
-        words = self.present & ~numbers
+        numbers, words = self.present & ~self.words, self.words
         if not words.any():
             return True
         rows = np.bincount(self.codes)
@@ -62,6 +62,11 @@ class Candidate(Column):
 
     def as_numbers(self, mark: str | None, assumed: str | None) -> Array:
         """`mark` is the decimal mark where it is known. `assumed` settles 1.234, but never 1,234."""
+        if self.words.any():
+            raise InputError(
+                f"{self.first(self.words)}, among numbers. Make such cells plain numbers or empty them, or name "
+                "the column under --categorical if it holds codes."
+            )
         differs = self.fits["."] & self.fits[","] & (self.readings["."] != self.readings[","])
         if mark is None and assumed:
             differs &= self.levels.str.contains(",").to_numpy(bool)
@@ -71,10 +76,10 @@ class Candidate(Column):
                 "Say which is the decimal mark, with --decimal . or --decimal ,"
             )
         mark = mark or "."
-        if (words := self.present & ~self.fits[mark]).any():
+        if (misfits := self.present & ~self.fits[mark]).any():
             raise InputError(
-                f"{self.first(words)}, among numbers like {'12.5'.replace('.', mark)}. Make such cells plain "
-                "numbers or empty them, or name the column under --categorical if it holds codes."
+                f"{self.first(misfits)}, but the decimal mark is taken to be {mark!r}. Correct such cells, or "
+                "name the mark with --decimal."
             )
         values = self.readings[mark]
         whole = (np.abs(values) < 2**53).all() and (values == np.round(values)).all()

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-import statistics
 import warnings
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,16 +41,16 @@ def read_delimited(stream: Any, encoding: str, delimiter: str | None) -> Grid:
     if '"' in text:  # Arrow sees a quote only right after the delimiter
         text = re.sub(f'({re.escape(delimiter)}) +"(?!")', r'\1"', text)
 
-    def fields(line: str) -> list[str]:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-
+    split = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    widths = Counter(map(len, split(top)))
+    width = max(widths, key=lambda width: width * widths[width])  # the one that most cells agree on
     ragged: dict[int, list[str]] = {}
 
     def set_aside(row: Any) -> str:
-        ragged[row.number - 1] = fields(row.text)
+        ragged[row.number - 1] = next(split([row.text]))
         return "skip"
 
-    names = [str(j) for j in range(max(statistics.multimode(len(fields(line)) for line in top)))]
+    names = [str(j) for j in range(width)]
     table = pa.csv.read_csv(
         pa.py_buffer(text.encode()),
         pa.csv.ReadOptions(
@@ -93,7 +94,9 @@ def read_sheet(path: Path, sheet: str | None, decimal: str) -> Grid:
             )
         if sheet is not None and sheet not in names:
             raise unknown("sheet", sheet, names)
-        rows = workbook.get_sheet_by_name(sheet or names[0]).to_python(skip_empty_area=False)
+        rows = workbook.get_sheet_by_name(sheet or names[0], load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
 
     def spell(cell: Any) -> str:
         return level_name(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)

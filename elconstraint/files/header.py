@@ -46,6 +46,10 @@ def find_table(grid: Grid, expected: Collection[str], given: Sequence[str]) -> p
     rows = cells.loc[start:]
     if rows.empty:
         raise InputError("The file has a header but no rows.")
+    if len(names) == 1:  # with one column, a blank line between rows is a missing value
+        rows = grid.cells.loc[rows.index[0] : rows.index[-1]]
+    elif blank := len(grid.cells.loc[start : rows.index[-1]]) - len(rows):
+        warnings.warn(f"Skipped {blank:,} blank line{'s' * (blank > 1)}.", DataWarning, stacklevel=1)
     kept = [j for j, name in enumerate(names) if name or rows.iloc[:, j].str.strip().ne("").any()]
     return rows.iloc[:, kept].set_axis([names[j] or f"Unnamed: {j}" for j in kept], axis=1)
 

@@ -6,11 +6,9 @@ import sys
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError
 
@@ -18,6 +16,7 @@ from ..errors import InputError
 from .columns import read_columns
 from .grid import Grid, read_delimited, read_sheet
 from .header import check_distinct, find_table, match_names
+from .parquet import read_parquet
 
 PARQUET = (".parquet", ".parq", ".pq")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -56,7 +55,7 @@ class Source:
 
         try:
             if path.is_dir() or path.suffix.lower() in PARQUET:
-                table = _read_parquet(path.resolve())
+                table = read_parquet(path.resolve())
                 return select(table.reset_index() if table.index.name in names else table)
             if path.suffix.lower() in SPREADSHEETS:
                 decimal: str | None = self.decimal or "."
@@ -90,17 +89,3 @@ class Source:
         opened: Any = gzip.open if path.suffix.lower() == ".gz" else open
         with sys.stdin.buffer if self.path == "-" else opened(path, "rb") as stream:
             return read_delimited(stream, self.encoding, self.delimiter)
-
-
-def _read_parquet(path: Path) -> Any:
-    if not path.is_dir():
-        return pd.read_parquet(path)
-    if not find_spec("dask"):
-        raise InputError("A folder is read through Dask: pip install 'elconstraint[dask]'")
-    import dask.dataframe
-
-    # Whatever its ending, no file is passed over: its rows would be missing without a word.
-    table = dask.dataframe.read_parquet(path, parquet_file_extension=None)
-    if not len(table.columns):
-        raise InputError("The folder holds no Parquet files.")
-    return table
