@@ -43,10 +43,10 @@ def cells(comparison: "Comparison") -> pd.DataFrame:
     text["level"] = shown("level", ".4g")
     for name in comparison.metrics:
         if name in main or name not in ("fpr_gap", "odds_gap"):
-            form = "#.4g" if name in ("rmse", "mean_gap") else ".3f"
+            form, rough = ("#.4g", ".2g") if name in ("rmse", "mean_gap") else (".3f", ".3f")
             text[name] = shown(name, form)
             if name in main and f"{name}_sd" in table:
-                text[name] = (text[name] + " ± " + shown(f"{name}_sd", form)).str.strip(" ±")
+                text[name] = (text[name] + " ± " + shown(f"{name}_sd", rough)).str.strip(" ±")
     interval = "[" + shown("cov_low", ".3g") + ", " + shown("cov_high", ".3g") + "]"
     text["95% interval"] = interval.where(table["cov_low"].notna(), "")
     text |= {"p_value": shown("p_value", ".2g"), "seconds": shown("seconds", ".2f")}
