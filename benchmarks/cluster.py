@@ -37,5 +37,5 @@ def parquet():
             whole = timed(lambda: fit(dd.read_parquet(files)))
         passes = sum("read_parquet" in str(task["key"]) for task in stream.data) / FILES
         assert whole.value.ok and whole.value.constraints[0].active
-        job = f"EL on Dask: {size / 1000:.1f} GB of Parquet, {WORKERS * WORKER_MB / 1000} GB of workers, {passes:.0f} passes"
+        job = f"EL on Dask: {size / 1000:.1f} GB of Parquet, {passes:.0f} passes"
         row(job, whole, "a tenth of the rows", tenth.seconds, 12)

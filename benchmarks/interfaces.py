@@ -128,7 +128,9 @@ steps = [("c", OneHotEncoder(), ["OCCP", "POBP"]), ("n", StandardScaler(), "AGEP
 X = ColumnTransformer(steps, sparse_threshold=1).fit_transform(table)
 LogisticRegression(solver="newton-cholesky").fit(X, table["income_over_50k"])
 """
-PEAK_OF = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1).ru_maxrss)"
+PEAK_OF = (
+    "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); print(resource.getrusage(-1)[2])"
+)
 
 
 def command_line():

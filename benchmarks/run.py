@@ -3,6 +3,7 @@
 Each job runs in a process of its own, under a memory cap. It needs Linux and the `benchmark` extra.
 """
 
+import logging
 import resource
 import subprocess
 import sys
@@ -21,6 +22,7 @@ MEMORY_CAP = 16 * 2**30
 def run_here(job):
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     warnings.simplefilter("ignore")
+    logging.disable()  # peers' chatter
     import elconstraint as elc
 
     elc.Problem(

@@ -25,6 +25,7 @@ from .result import Result
 from .scores import make_score
 from .solvers import Outcome, Request
 from .start import boundary_start
+from .threads import blas_for
 from .verify import Verifier
 from .workspace import Workspace
 
@@ -117,11 +118,12 @@ class Problem:
         request = Request(dict(options or {}), began + (np.inf if time_limit is None else time_limit))
         program = self._program()
         fitter = Fitter(program, solver, request)
-        outcome, checked = self._fit(fitter, start.model.beta if start and start.ok else None)
-        outcome = outcome._replace(iterations=fitter.iterations)
-        result = self._verifier(program).result(
-            outcome, fitter.solver.name, convex=fitter.convex, checked=checked, notes=fitter.notes
-        )
+        with blas_for(len(program.ridge)):
+            outcome, checked = self._fit(fitter, start.model.beta if start and start.ok else None)
+            outcome = outcome._replace(iterations=fitter.iterations)
+            result = self._verifier(program).result(
+                outcome, fitter.solver.name, convex=fitter.convex, checked=checked, notes=fitter.notes
+            )
         slack = all(1e-9 < each.statistic < each.bound and not each.active for each in result.constraints)
         if result.termination == "locally_optimal" and slack and fitter.fits == 1:
             result.termination = "optimal"  # no constraint binds, and a convex loss has no other minimum

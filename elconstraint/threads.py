@@ -1,10 +1,15 @@
-"""Blocks worked on side by side, on as many threads as NumPy's BLAS is allowed."""
+"""Blocks worked on side by side, on as many threads as BLAS is allowed, while BLAS itself keeps to one.
 
+BLAS's own threads speed up only the matrix products, and on small matrices they cost many times what they save.
+"""
+
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
-from functools import cache
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -13,25 +18,52 @@ R = TypeVar("R")
 C = TypeVar("C")
 
 FEWEST_TASKS = 4
-_in_use = (
-    threading.Lock()
-)  # BLAS's thread limit belongs to the whole process, so one caller sets it at a time
+WIDE = 400  # columns from which a single product or factorisation gains from BLAS's threads
 
 
-@cache
-def _blas() -> Any:
+@lru_cache(maxsize=1)
+def _blas(modules_loaded: int) -> Any:
+    """Looked up again after any import, which may have loaded another BLAS."""
     return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """The limit belongs to the whole process, so the first caller in sets it and the last one out lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._allowed = threading.Lock(), 0, 1
+
+    def __enter__(self) -> int:
+        with self._lock:
+            if self._callers == 0:
+                blas = _blas(len(sys.modules))
+                self._allowed = max((library.num_threads for library in blas.lib_controllers), default=1)
+                self._limit = blas.limit(limits=1)
+            self._callers += 1
+            return self._allowed
+
+    def __exit__(self, *_: Any) -> None:
+        with self._lock:
+            self._callers -= 1
+            if self._callers == 0:
+                self._limit.restore_original_limits()
+
+
+_serial = _SerialBlas()
+
+
+def blas_for(width: int) -> AbstractContextManager[Any]:
+    """The BLAS threads that suit a solve with this many variables."""
+    return _serial if width < WIDE else nullcontext()
 
 
 def in_order(task: Callable[[int], R], count: int, consume: Callable[[Iterator[R]], C]) -> C:
     """`consume` sees task(0), task(1), … in that order whatever the threads do, so a sum always rounds alike."""
-    libraries = _blas().lib_controllers if count >= FEWEST_TASKS else []
-    threads = max((library.num_threads for library in libraries), default=1)
-    if threads == 1 or not _in_use.acquire(blocking=False):
+    if count < FEWEST_TASKS:
         return consume(map(task, range(count)))
-    try:
+    with _serial as threads:
+        if threads == 1:
+            return consume(map(task, range(count)))
         context = copy_context()  # carries np.errstate
-        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        with ThreadPoolExecutor(threads) as pool:
             return consume(pool.map(lambda position: context.copy().run(task, position), range(count)))
-    finally:
-        _in_use.release()

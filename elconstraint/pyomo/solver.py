@@ -12,6 +12,7 @@ from pyomo.opt import Solution, SolutionStatus, SolverResults, SolverStatus, Ter
 from .. import __version__
 from ..conditions import Likelihood
 from ..errors import InputError
+from ..threads import blas_for
 from .ipopt import HOW_TO_GET, Ipopt, binding_module
 from .scaled import Run, Scaled
 from .search import search
@@ -78,7 +79,8 @@ class ELConstraintSolver:
             raise InputError("The model has no free variable in an active objective or constraint.")
         before, prices = [v.value for v in problem.nlp.variables], [f.fairness.prices for f in problem.fair]
         try:
-            run = search(problem, engine, deadline)
+            with blas_for(problem.nlp.dense):
+                run = search(problem, engine, deadline)
         finally:
             for variable, value in zip(problem.nlp.variables, before, strict=True):
                 variable.set_value(value, skip_validation=True)
