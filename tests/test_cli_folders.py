@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from test_cli import ROLES, TABLE, run  # noqa: F401
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 # ruff: noqa: F811
@@ -37,6 +38,12 @@ def test_fit_on_a_cluster_gives_the_files_model(run, scheduler):
 
 def test_a_scheduler_is_refused_for_one_file(run, scheduler):
     assert "is no folder" in run(f"fit data.csv {ROLES} --scheduler {scheduler.scheduler_address}", 2).err
+
+
+def test_a_bad_address_is_named_and_leaves_no_client_behind(run, scheduler):
+    address = scheduler.scheduler_address.replace("tcp", "tpc")
+    assert "unknown address scheme" in run(f"fit 'parts [1]' {ROLES} --scheduler {address}", 2).err
+    assert dask.config.get("scheduler", None) is None
 
 
 def test_compare_spreads_its_fits(run, scheduler):

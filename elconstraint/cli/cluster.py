@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,10 @@ def cluster(args: Namespace) -> Iterator[None]:
         return
     from pyarrow import ArrowException
 
-    with nullcontext() if args.scheduler is None else _connect(args):
+    with ExitStack() as stack:
+        if args.scheduler is not None:
+            client = stack.enter_context(_connect(args))
+            stack.enter_context(client.as_current())
         try:
             yield
         except ArrowException as error:  # a folder is read lazily, so a bad file can turn up at any time
@@ -33,6 +36,7 @@ def _connect(args: Namespace) -> Any:
     from distributed import Client
 
     try:
-        return Client(args.scheduler)
+        # A default client that fails to connect stays the default, and later work would wait for it.
+        return Client(args.scheduler, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot use the scheduler {args.scheduler!r}: {error}") from None

@@ -36,7 +36,8 @@ def delimiter(text: str) -> str:
     return character
 
 
-NAMES: dict[str, Any] = {"type": names, "action": "extend", "default": [], "metavar": "COLS"}
+LIST: dict[str, Any] = {"type": names, "action": "extend", "default": []}
+NAMES: dict[str, Any] = LIST | {"metavar": "COLS"}
 NUMBERS: dict[str, Any] = {"type": numbers, "action": "extend", "metavar": "X[,X]"}
 
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from typing import Any
 
 from .. import __version__
-from .options import NAMES, NUMBERS, add_model_options, add_reading_options, add_roles, number
+from .options import LIST, NAMES, NUMBERS, add_model_options, add_reading_options, add_roles, number
 
 LOANS = "loans.csv --label credit --sensitive sex"
 EXAMPLES = {
@@ -129,7 +129,7 @@ def _audit(parser: ArgumentParser) -> None:
     add("--no-spline", action="store_true", help="look only for a trend in a continuous column")
     add("--no-small-sample", action="store_true", help="use the plain chi-squared limit throughout")
     add("--fail-on-disparity", action="store_true", help="exit with 4 if any criterion shows a disparity")
-    add("--fail-on", **dict(NAMES, metavar="CRITERIA"), help="exit with 4 if one of these does")
+    add("--fail-on", metavar="CRITERIA", **LIST, help="exit with 4 if one of these does")
     add_reading_options(parser)
     parser.add_argument("--report", metavar="FILE", help="write an HTML report")
 
