@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 
 import elconstraint as elc
 
+ALPHAS = [1e-60, 1e-30, 1e-10, 1e-4, 0.01, 0.05, 0.2, 0.5, 0.9]
+
 
 def cases(options):
     """Each data set's name and compare's arguments."""
@@ -49,8 +51,6 @@ def lead(comparison, levels):
         table.query(f"method == 'el_margin' and {levels}").index,
         table.query("method == 'zafar'").index,
     )
-    if el.empty:
-        return "no such level"
 
     def over(splits):
         height, place = accuracy[splits].mean(axis=0), gap[splits].mean(axis=0)
@@ -70,8 +70,7 @@ def main(arguments=None):
     panels = (len(chosen) + 1) // 2
     figure = Figure((10, 4 * panels), layout="constrained")
     for place, (name, settings) in enumerate(chosen.items(), 1):
-        if options.quick:
-            settings |= {"repeats": 2, "alphas": [0.05, 0.5]}
+        settings |= {"repeats": 2, "alphas": [1e-4, 0.5]} if options.quick else {"alphas": ALPHAS}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", elc.DataWarning)  # a rare category can miss the training rows
             comparison = sweep(settings, 8 if options.quick else 25)

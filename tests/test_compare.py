@@ -135,7 +135,7 @@ def test_the_test_rows_change_no_model_and_no_level():
 
 def test_grids_left_alone_span_the_trade_off():
     table = frame(rows=1200)
-    comparison = compare(table, ["sex", "age"], test=table, score="margin")
+    comparison = compare(table, ["sex", "age"], test=table, score="probability")
     margins = comparison.result("unconstrained").decision_function(table)
     free = {"sex": np.cov(margins, table["sex"] == "m")[0, 1], "age": np.cov(margins, table["age"])[0, 1]}
     zafar = comparison.table.query("method == 'zafar'")
@@ -145,6 +145,20 @@ def test_grids_left_alone_span_the_trade_off():
     )
     gaps = comparison.table.query("method != 'zafar'")["dp_gap"]
     assert np.diff(np.sort(gaps)).max() < 0.3 * np.ptp(gaps)
+    assert not comparison.notes
+
+
+def test_a_point_that_fits_worse_than_a_stricter_one_is_named(monkeypatch):
+    solve = elc.Problem.solve
+
+    def astray(problem, **arguments):
+        if problem.constraints == [elc.EmpiricalLikelihood(0.05)]:
+            problem = problem.with_constraints(elc.EmpiricalLikelihood(0.9))  # feasible, and not the best
+        return solve(problem, **arguments)
+
+    monkeypatch.setattr(elc.Problem, "solve", astray)
+    (note,) = compare(**FEW).notes
+    assert note.startswith("el_probability 0.05: A poor local optimum")
 
 
 def test_repeats_give_means_and_spreads_over_seeded_splits():

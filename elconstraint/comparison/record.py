@@ -20,7 +20,7 @@ from . import display
 from .evaluation import INFERENCE, Evaluation
 from .metrics import CLASSIFICATION, GAPS, REGRESSION
 from .points import Point
-from .study import Fit, Fold, Study
+from .study import Fit, Fold, Study, poor_optima
 from .tables import points_table, runs_table
 
 
@@ -194,6 +194,8 @@ class Comparison:
         told = self.runs[self.runs["message"] != ""].drop_duplicates("point")
         for message, runs in told.groupby("message", sort=False):
             notes.append(f"{', '.join(self._points[row].label for row in runs['point'])}: {message}")
+        if stuck := dict.fromkeys(point.label for fits in self._fits for point in poor_optima(fits)):
+            notes.append(f"{', '.join(stuck)}: A poor local optimum, since a stricter level fits better.")
         return notes
 
     def _method(self, name: str) -> str:

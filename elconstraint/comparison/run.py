@@ -13,7 +13,16 @@ from ..el import ELTest
 from ..errors import InputError, SolveError, check_number, unknown
 from ..problem import Problem
 from .evaluation import Evaluation
-from .points import Point, alpha_grid, likelihood, make_paths, make_point, threshold, threshold_grid
+from .points import (
+    USUAL_ALPHAS,
+    Point,
+    alpha_grid,
+    likelihood,
+    make_paths,
+    make_point,
+    threshold,
+    threshold_grid,
+)
 from .record import Comparison
 from .rows import Rows, draw_splits
 from .schedule import fit_all
@@ -90,6 +99,7 @@ def compare(
 def _sweep(first: Fold, scores: list[str], alphas: Any, thresholds: Any) -> list[Constraint]:
     """The paths' constraints. All splits share the levels, and the column reported, that the first one picks."""
     scope, names, free = first.study.scope, first.test.names, first.unconstrained
+    given = None if alphas is None else _several(alphas)
 
     def tests(score: str) -> list[ELTest]:
         if not free.ok:
@@ -99,18 +109,19 @@ def _sweep(first: Fold, scores: list[str], alphas: Any, thresholds: Any) -> list
             )
         return first.trained.tests(free.model, score)
 
+    def levels(score: str) -> Sequence[float]:
+        if given is not None:
+            return given
+        # On margins a tiny α has many poor local optima, and Zafar's path covers that stretch.
+        return USUAL_ALPHAS if score == "margin" else alpha_grid(tests(score))
+
     column = _most_correlated(first.trained, tests(scope.score)) if free.ok and names[1:] else names[0]
     first.study = replace(first.study, column=column)
-    given = None if alphas is None else _several(alphas)
     limits = (
         threshold_grid(tests("margin"), first.trained.moments) if thresholds is None else _several(thresholds)
     )
     return [
-        *(
-            likelihood(alpha, score, scope)
-            for score in scores
-            for alpha in (alpha_grid(tests(score)) if given is None else given)
-        ),
+        *(likelihood(alpha, score, scope) for score in scores for alpha in levels(score)),
         *(threshold(c, scope) for c in limits),
     ]
 

@@ -26,6 +26,21 @@ class Fit(NamedTuple):
     measures: dict[str, float]
 
 
+def poor_optima(fits: dict[Point, Fit]) -> Iterator[Point]:
+    """The EL points of one split that are not the best, because a stricter point's model meets them too."""
+    solved = [
+        (point, fit.result.objective)
+        for point, fit in fits.items()
+        if point.method in ("el_margin", "el_probability") and fit.result and fit.result.ok
+    ]
+    for point, objective in solved:
+        stricter = [
+            value for other, value in solved if other.method == point.method and other.level > point.level
+        ]
+        if objective > min(stricter, default=objective) * (1 + 1e-4):
+            yield point
+
+
 def declare(rows: Rows, options: dict[str, Any], penalties: Sequence[Penalty] = ()) -> Problem:
     """The problem without constraints. `options` are Problem's keywords."""
     if penalties:
