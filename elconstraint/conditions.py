@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .blocks import Array, Blocks, weighted
+from .el import Sample, extreme_weights
 from .el.dual import Multiplier, solve_multiplier
-from .moments import Moment
+from .moments import Moment, MomentRows
 from .scores import MARGIN, Smooth
 from .terms import LikelihoodSums, ScoreSums, Term
 
@@ -63,6 +64,34 @@ class Likelihood(_OnMoments):
             solve_multiplier(m.sample(scores), m.size, s) for m, s in zip(self.moments, starts, strict=True)
         ]
         return Multiplier(np.concatenate([lam for lam, _ in found]), sum(statistic for _, statistic in found))
+
+    def sample(self, scores: Blocks[Array]) -> Blocks[Sample]:
+        """The g of all moments together."""
+        first, *rest = (moment.sample(scores) for moment in self.moments)
+        return first.map(
+            lambda *parts: Sample(np.vstack([p.values for p in parts]), None, parts[0].counts), *rest
+        )
+
+    def implied(self, scores: Blocks[Array], direction: Array) -> "Box":
+        """Σ p g = 0, for the row weights p within the bound that move direction'g furthest towards zero.
+
+        It is linear in the scores, and whatever meets it passes the test.
+        """
+        sample = self.sample(scores)
+        weights = extreme_weights(sample, direction, self.bound).keep()
+        size, mass = sample.sum(lambda block, p: (block.size, p.sum()), weights)
+        moments = []
+        for moment in self.moments:
+            means = moment.rows.sum(lambda rows, p: rows.columns @ p, weights) / moment.size
+            moments.append(
+                replace(moment, rows=moment.rows.map(_reweighted, weights, means, size / mass).keep())
+            )
+        return Box(moments, self.score, np.zeros(len(direction)), np.zeros(len(direction)))
+
+
+def _reweighted(rows: MomentRows, weights: Array, means: Array, factor: float) -> MomentRows:
+    """Centring the columns anew does the work of centring the scores."""
+    return MomentRows(factor * (rows.columns * weights - weighted(means[:, None], rows.mass)), None, None)
 
 
 @dataclass(frozen=True)

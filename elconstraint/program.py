@@ -87,6 +87,9 @@ class Program:
             LossSum(self.target.loss).value, self.work.points(self.design.shifted(beta))
         )
 
+    def objective(self, beta: Array) -> float:
+        return self.loss(beta) + self.penalty(beta)
+
     def constant_loss(self) -> float:
         """That of the best model with θ = 0."""
         function, level = LossSum(self.target.loss), self.target.best_constant * self.fit_intercept

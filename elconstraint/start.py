@@ -5,21 +5,19 @@ is singular. A solver started deep inside can slide into the tip and report succ
 steps are taken on the loss, each with the linearised covariance pulled in to where its Wald statistic is χ².
 """
 
-import time
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, block_diag, cho_factor, cho_solve
 
 from .blocks import Array
 from .conditions import Box, Likelihood
-from .linalg import inverse_root, unit_diagonal
+from .descent import Descent
 from .program import Program
-from .rowsums import Evaluation, RowSums
 
-MAX_STEPS = 30
-SAMPLE_ROWS = 25_000  # a larger set of rows is first fitted on about this many
+SAMPLE_ROWS = 25_000  # four times as many rows, or more, are first fitted on a sample
+NEAR = 0.3  # how far T may be from its bound, as a share of it, for the Wald statistic to be trusted
+FAR = 0.025  # a bound per row above this lets a few rows carry much of the weight
+REWEIGHTINGS = 12
 
 
 class Guess(NamedTuple):
@@ -27,6 +25,7 @@ class Guess(NamedTuple):
 
     lam: Array
     prices: Array
+    fullness: float = 1.0  # T over its bound
 
 
 class Start(NamedTuple):
@@ -37,194 +36,91 @@ class Start(NamedTuple):
 def boundary_start(program: Program, beta: Array | None = None, deadline: float = np.inf) -> Start:
     """Begin at `beta` if one is known, as along a path."""
     with np.errstate(all="ignore"):
-        descent = _Descent(program, deadline)
+        descent = Descent(program, deadline)
         if beta is not None:
             beta = program.design.shifted(beta)
         elif (step := program.design.rows // max(SAMPLE_ROWS, 100 * len(program.ridge))) >= 4:
-            sample = _Descent(program, deadline, min(step, 20))
+            sample = Descent(program, deadline, min(step, 20))
             beta = sample.run(None)
             descent.nu, descent.borrowed = sample.nu, sample.lendable()
         beta = descent.run(beta)
-        guesses = descent.guesses(beta)
-        # In small groups the Wald statistic is a poor stand-in for T, so its bound is corrected.
+        guesses = _guesses(descent, beta)
+        # With small groups, heavy tails or a tiny α, the Wald statistic is a poor stand-in for T.
+        misled = any(isinstance(c, Likelihood) and c.bound > FAR * c.sizes.min() for c in program.conditions)
         for _ in range(4):
-            if not descent.recalibrate():
+            if not _recalibrate(descent, guesses):
                 break
-            beta = descent.run(beta)
-            guesses = descent.guesses(beta)
+            beta, misled = descent.run(beta), True
+            guesses = _guesses(descent, beta)
+        if misled and len(descent.nu) < len(program.ridge):
+            beta = _reweight(descent, beta)
+            guesses = _guesses(descent, beta)
     return Start(program.design.shifted(beta, -1), guesses)
 
 
-class _Descent:
-    """With λ = 0, the rows of the λ equation give Σ g, its Jacobian, and minus its variance V."""
+def _guesses(descent: Descent, beta: Array) -> list[Guess]:
+    guesses = []
+    for k, condition in enumerate(descent.program.conditions):
+        nu = descent.nu[descent.columns[k]]
+        if isinstance(condition, Box):
+            guesses.append(Guess(np.empty(0), nu * condition.sizes))
+            continue
+        # At the optimum ν = 2·price·λ, and λ'Vλ is about the bound.
+        length, radius = descent.length(k, nu), np.sqrt(condition.bound)
+        scores = descent.program.work.scores(beta, condition.score)
+        lam, statistic = condition.solve(scores, nu * radius / length if length else None)
+        lam = lam if np.isfinite(statistic) else 0 * lam
+        price = length / (2 * max(descent.length(k, lam), radius / 10))
+        guesses.append(Guess(lam, np.array([price]), statistic / condition.bound))
+    return guesses
 
-    def __init__(self, program: Program, deadline: float, thinning: int = 1) -> None:
-        self.program, self.deadline, self.thinning = program, deadline, thinning
-        work, terms = program.work, [program.target.term]
-        terms += [term for condition in program.conditions for term in condition.terms()]
-        if thinning > 1:
-            work, terms = work.thinned(thinning), [term.thinned(thinning) for term in terms]
-        self.sums = RowSums(work, terms)
-        ends = zip(terms[1:], self.sums.output_slices[1:], strict=True)
-        self.outputs = np.array(
-            [k for t, at in ends for k in range(at.start + t.function.centred, at.stop)], int
-        )
-        owners = [k for k, condition in enumerate(program.conditions) for _ in condition.names]
-        self.columns = [np.flatnonzero(np.equal(owners, k)) for k in range(len(program.conditions))]
-        self.radii = [np.sqrt(c.bound) if isinstance(c, Likelihood) else 0.0 for c in program.conditions]
-        self.statistics = np.zeros(len(self.radii))
-        self.nu = np.zeros(len(self.outputs))
-        self.factor: tuple[Any, Array] | None = None  # Cholesky's, of the Hessian scaled to a unit diagonal
-        self.borrowed: tuple[Any, Array] | None = None  # a sample's, good for the first step
-        self.width = len(program.ridge) + 1
-        self.free = slice(self.width - (not program.fit_intercept))
-        self.penalty = np.diag(np.append(program.ridge, 0))
-        if program.quadratic is not None:
-            self.penalty[:-1, :-1] += 2 * program.quadratic
 
-    def run(self, beta: Array | None) -> Array:
-        target = self.program.target
-        if beta is None:
-            beta = np.append(np.zeros(self.width - 1), target.best_constant * self.program.fit_intercept)
-        close = target.unit**2 * (0.02 + 2e-4 * target.size) * self.thinning**0.5
-        at = self._evaluate(beta)
-        for _ in range(MAX_STEPS):
-            if time.monotonic() > self.deadline:
-                break
-            step, decrement = self._newton_step(at)
-            if not np.isfinite(decrement):
-                break
-            if decrement < close and at.beta[:-1].any():
-                return at.beta + step
-            for length in 0.25 ** np.arange(12):
-                trial = self._evaluate(at.beta + length * step)
-                if self._lagrangian(trial) <= self._lagrangian(at):
-                    break
-            else:
-                break
-            at = trial
-        return at.beta
+def _recalibrate(descent: Descent, guesses: list[Guess]) -> bool:
+    """Rescale each Wald radius that left T far from its bound, and say whether there was one."""
+    off = [
+        k
+        for k, g in enumerate(guesses)
+        if g.fullness > 1 + NEAR or (g.fullness < 1 - NEAR and g.prices.any())
+    ]
+    for k in off:
+        descent.radii[k] /= np.sqrt(np.clip(guesses[k].fullness, 0.5, 4))
+    return bool(off)
 
-    def _evaluate(self, beta: Array) -> Evaluation:
-        return self.sums.evaluate(beta, np.zeros(self.sums.lams))
 
-    def _lagrangian(self, at: Evaluation) -> float:
-        return at.values[0] + at.beta @ self.penalty @ at.beta / 2 + self.nu @ at.values[self.outputs]
+def _reweight(wald: Descent, beta: Array) -> Array:
+    """Fit under Σ p g = 0 for the row weights p that suit the last fit best, until the loss settles.
 
-    def _newton_step(self, at: Evaluation) -> tuple[Array, float]:
-        gradient = (at.jacobian[0, : self.width] + self.penalty @ at.beta)[self.free]
-        jacobian = at.jacobian[self.outputs, self.free]
-        solved = self._solve(at, np.column_stack([gradient, jacobian.T]))
-        self.variance = block_diag(*self._variances(at))
-        if at.beta[:-1].any():  # the constant model has no variance to measure a covariance against
-            self._pull_in(at.values[self.outputs] - jacobian @ solved[:, 0], jacobian @ solved[:, 1:])
-        step = np.zeros(self.width)
-        step[self.free] = -solved[:, 0] - solved[:, 1:] @ self.nu
-        return step, float(-step[self.free] @ (gradient + self.nu @ jacobian))
-
-    def _variances(self, at: Evaluation) -> list[Array]:
-        blocks = [np.empty((0, 0))]
-        for term, outputs, lams in zip(
-            self.sums.terms, self.sums.output_slices, self.sums.lam_slices, strict=True
+    This is exact where Wald is not. With several columns the direction oscillates unless it is damped.
+    """
+    program, best, pace = wald.program, np.inf, 1.0
+    tests = [k for k, radius in enumerate(wald.radii) if radius and wald.nu[wald.columns[k]].any()]
+    directions = {k: wald.nu[wald.columns[k]] / wald.length(k, wald.nu[wald.columns[k]]) for k in tests}
+    trial = directions
+    for _ in range(REWEIGHTINGS if tests else 0):
+        conditions = [
+            c.implied(program.work.scores(beta, c.score), trial[k])
+            if isinstance(c, Likelihood) and k in trial
+            else c
+            for k, c in enumerate(program.conditions)
+        ]
+        descent = Descent(program.under(*conditions), wald.deadline)
+        descent.nu = wald.nu.copy()
+        found = descent.run(beta)
+        nus = {k: descent.nu[descent.columns[k]] for k in tests}
+        gain = best - (objective := program.objective(program.design.shifted(found, -1)))
+        if gain > 0 and all(
+            nus[k] @ wald.variance[np.ix_(*[wald.columns[k]] * 2)] @ trial[k] > 0 for k in tests
         ):
-            own = -at.jacobian[outputs, self.width :][1:, lams]
-            blocks.append(own if term.function.centred else np.eye(term.function.outputs))
-        return [blocks[0], *blocks[2:]]
-
-    def _solve(self, at: Evaluation, vectors: Array) -> Array:
-        self.factor, self.borrowed = self.borrowed or self._factorise(at), None
-        if self.factor is None:
-            return np.full_like(vectors, np.nan)
-        factor, scale = self.factor
-        return cho_solve(factor, vectors / scale[:, None], check_finite=False) / scale[:, None]
-
-    def _factorise(self, at: Evaluation) -> tuple[Any, Array] | None:
-        """The Lagrangian's Hessian, without the conditions' curvature where that makes it indefinite."""
-        multipliers = np.eye(1, self.sums.outputs)[0]
-        for share, damping in ((1, 1e-10), (0, 1e-10), (0, 1e-3)):
-            multipliers[self.outputs] = share * self.nu
-            hessian, scale = unit_diagonal(
-                (self.sums.curvature(at, multipliers) + self.penalty)[self.free, self.free]
-            )
-            hessian[np.diag_indices_from(hessian)] += damping
-            with suppress(LinAlgError):
-                return cho_factor(hessian.T, overwrite_a=True, check_finite=False), scale
-        return None
-
-    def lendable(self) -> tuple[Any, Array] | None:
-        """The last Hessian, if this sample has enough rows of every column for it to stand for all rows."""
-        if self.factor is None:
-            return None
-        scales = np.append(self.program.design.encoding.scales, 1)[self.free]
-        return self.factor if (self.factor[1] / scales).min() ** 2 > 10 * self.thinning else None
-
-    def _pull_in(self, free: Array, response: Array) -> None:
-        """Set ν so that free − response·ν lies in every condition's region, taking the conditions in turn."""
-        if not np.isfinite(response).all():
-            return
-        for _ in range(1 if len(self.columns) == 1 else 20):
-            for condition, own, radius in zip(self.program.conditions, self.columns, self.radii, strict=True):
-                self.nu[own] = 0
-                alone, square = free[own] - response[own] @ self.nu, np.ix_(own, own)
-                if isinstance(condition, Box):
-                    self.nu[own] = _into_box(alone, response[square], condition)
-                else:
-                    self.nu[own] = _into_ellipsoid(alone, response[square], self.variance[square], radius)
-
-    def guesses(self, beta: Array) -> list[Guess]:
-        guesses = []
-        for k, (condition, own) in enumerate(zip(self.program.conditions, self.columns, strict=True)):
-            nu = self.nu[own]
-            if isinstance(condition, Box):
-                guesses.append(Guess(np.empty(0), nu * condition.sizes))
-                continue
-            # At the optimum ν = 2·price·λ, and λ'Vλ is about the bound.
-            length = np.sqrt(abs(nu @ self.variance[np.ix_(own, own)] @ nu)) if nu.any() else 0.0
-            scores = self.program.work.scores(beta, condition.score)
-            lam, self.statistics[k] = condition.solve(scores, nu * self.radii[k] / length if length else None)
-            lam = lam if np.isfinite(self.statistics[k]) else 0 * lam
-            guesses.append(Guess(lam, np.array([length / (2 * np.sqrt(condition.bound))])))
-        return guesses
-
-    def recalibrate(self) -> bool:
-        changed = False
-        for k, (condition, own) in enumerate(zip(self.program.conditions, self.columns, strict=True)):
-            if isinstance(condition, Likelihood) and time.monotonic() < self.deadline:
-                ratio = self.statistics[k] / condition.bound
-                if ratio > 1.3 or (ratio < 0.7 and self.nu[own].any()):
-                    self.radii[k] *= np.clip(ratio, 0.5, 4) ** -0.5
-                    changed = True
-        return changed
-
-
-def _into_ellipsoid(free: Array, response: Array, variance: Array, radius: float) -> Array:
-    """The cheapest ν that brings the Wald statistic of free − response·ν down to radius²."""
-    whiten = inverse_root(variance)
-    rates, axes = np.linalg.eigh(whiten.T @ response @ whiten)
-    whiten = whiten @ axes
-    position = whiten.T @ free
-    if np.linalg.norm(position) <= radius or rates.max() <= 0:
-        return np.zeros_like(free)
-    rates, pull = rates.clip(min=1e-8 * rates.max()), 0.0
-    for _ in range(30):  # Newton's method on 1 / length, as for a trust region
-        moved = position / (1 + pull * rates)
-        length = np.linalg.norm(moved)
-        if length < radius * (1 + 1e-6):
+            beta, best, directions, wald.nu = found, objective, trial, descent.nu
+        elif best == np.inf:
             break
-        pull += (length / radius - 1) * length**2 / (moved**2 @ (rates / (1 + pull * rates)))
-    return whiten @ (pull * moved)
-
-
-def _into_box(free: Array, response: Array, box: Box) -> Array:
-    """The cheapest ν that brings free − response·ν into the box: a bounded least-squares problem."""
-    from scipy.optimize import lsq_linear
-
-    lower, upper = box.lower * box.sizes, box.upper * box.sizes
-    correlation, scale = unit_diagonal(response)
-    whiten = inverse_root(correlation + 1e-9 * np.eye(len(free))).T
-    lower, upper, free = lower / scale, upper / scale, free / scale
-    nearest = free.clip(lower, upper)
-    if len(free) > 1 and (nearest != free).any() and (lower < upper).any():
-        nearest = lsq_linear(whiten, whiten @ free, (lower, np.nextafter(upper, np.inf)), method="bvls").x
-    nu = whiten.T @ whiten @ (free - nearest)
-    return np.where((lower < nearest) & (nearest < upper), 0, nu) / scale
+        else:
+            pace /= 2
+        if abs(gain) < 0.01 * program.target.unit**2:
+            break
+        trial = {}
+        for k, direction in directions.items():
+            nu = wald.nu[wald.columns[k]]
+            mixed = (1 - pace) * direction + pace * nu / wald.length(k, nu)
+            trial[k] = mixed / wald.length(k, mixed)
+    return beta

@@ -6,35 +6,32 @@ known beforehand, so Σ p g may also move within a polygon inscribed in the regi
 present direction. All of it is linear, which leaves the choice of solver to the user.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from ..blocks import Array, Blocks, weighted
-from ..conditions import Box, Condition, Likelihood
-from ..el import Sample, extreme_weights
+from ..blocks import Array, weighted
+from ..conditions import Box, Condition
+from ..el import Sample
 from ..linalg import inverse_root
 from ..moments import gathered
 
 ANGLES = np.pi / 2 * 0.6 ** np.arange(14)
 
 
-def _linearised(margins: Any, condition: Condition, anchor: Array, weights: Array | None, mix: Array) -> Any:
-    """mix · Σ weights · g, to first order in the margins. The weights are the rows' counts by default."""
-    coefficients = []
-    for moment in condition.moments:
-        rows = gathered(moment.rows)
-        columns = weighted(rows.columns, rows.counts if weights is None else weights)
-        coefficients.append(columns - weighted(columns.sum(axis=1, keepdims=True) / moment.size, rows.mass))
-    by_score, h = mix @ np.vstack(coefficients), condition.score(anchor)
-    by_margin = by_score * condition.score.slope(h)
+def _linearised(margins: Any, box: Box, anchor: Array, mix: Array) -> Any:
+    """mix · Σ g, to first order in the margins."""
+    blocks = [gathered(moment.rows) for moment in box.moments]
+    by_score, h = mix @ np.vstack([weighted(rows.columns, rows.counts) for rows in blocks]), box.score(anchor)
+    by_margin = by_score * box.score.slope(h)
     return by_margin @ margins + (by_score @ h - by_margin @ anchor)
 
 
 def box_constraints(margins: Any, box: Box, anchor: Array, tighter: float, slack: Any = 0) -> list[Any]:
     error = box.spreads * np.sqrt(box.sizes)  # rows in units of a standard error suit every solver
-    sums = _linearised(margins, box, anchor, None, np.diag(1 / error)) + slack
+    sums = _linearised(margins, box, anchor, np.diag(1 / error)) + slack
     lower, upper = box.lower * box.sizes / error, box.upper * box.sizes / error
     equal, inset = lower == upper, tighter * (upper - lower) / 2
     equalities = [sums[equal] == upper[equal]] if equal.any() else []
@@ -55,9 +52,8 @@ class Approximation:
     def constraints(self, anchor: Array, slack: Any = 0) -> list[Any]:
         if isinstance(self.condition, Box):
             return box_constraints(self.margins, self.condition, anchor, self.tighter, slack)
-        sample = self._sample(self.condition, anchor)
-        counted = weighted(sample.values, sample.counts)
-        variance = counted @ sample.values.T
+        scores = self.condition.scores_of(anchor)
+        total, variance = self.condition.sample(scores).sum(_sum_and_variance)
         whiten = inverse_root(variance)
         if whiten.shape[1] < len(variance):  # the constant model has no region, so ask for zero covariance
             zero = np.zeros(len(variance))
@@ -65,15 +61,13 @@ class Approximation:
                 self.margins, Box(self.condition.moments, self.condition.score, zero, zero), anchor, 0, slack
             )
         known = self._position is not None and self._position.value is not None
-        direction = whiten.T @ (self._position.value if known else counted.sum(axis=1))
+        direction = whiten.T @ (self._position.value if known else total)
         frame = np.linalg.qr(np.column_stack([direction, np.eye(len(direction))]))[0]
         direction = frame[:, 0] * (np.sign(frame[:, 0] @ direction) or 1)
 
         bound = self.condition.bound * (1 - self.tighter)
-        (weights,) = extreme_weights(Blocks([sample]), whiten @ direction, bound).items
-        sums = _linearised(
-            self.margins, self.condition, anchor, weights * sample.size / weights.sum(), whiten.T
-        )
+        implied = replace(self.condition, bound=bound).implied(scores, whiten @ direction)
+        sums = _linearised(self.margins, implied, anchor, whiten.T)
         arcs = [
             np.cos(a) * direction + sign * np.sin(a) * side
             for side in frame.T[1:]
@@ -85,9 +79,7 @@ class Approximation:
         self._position = variance @ whiten @ (np.sqrt(bound) * direction + shares @ moves)
         return [sums + slack == shares @ moves, cp.sum(shares) <= 1]
 
-    @staticmethod
-    def _sample(condition: Likelihood, anchor: Array) -> Sample:
-        """The g of all moments together."""
-        h, blocks = condition.score(anchor), [gathered(moment.rows) for moment in condition.moments]
-        values = [rows.sample(h, np.divide(*rows.score_sums(h))).values for rows in blocks]
-        return Sample(np.vstack(values), None, blocks[0].counts)
+
+def _sum_and_variance(sample: Sample) -> tuple[Array, Array]:
+    counted = weighted(sample.values, sample.counts)
+    return counted.sum(axis=1), counted @ sample.values.T

@@ -97,9 +97,7 @@ class Fitter:
         if outcome.beta is not None and outcome.termination in SUCCESS:
             if program.convex:
                 return outcome
-            if program.loss(outcome.beta) + program.penalty(outcome.beta) <= program.constant_loss() * (
-                1 - 1e-6
-            ):
+            if program.objective(outcome.beta) <= program.constant_loss() * (1 - 1e-6):
                 return outcome
         elif conditions < len(independent_columns(program.design.matrix.sum(_gram))) - 2:
             return outcome

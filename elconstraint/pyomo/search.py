@@ -16,6 +16,7 @@ Engine = Callable[[Scaled, Attempt], Run]
 SOLVED = "locally_optimal"
 PATIENCE = 61  # not a round number, which a user might pick as a limit
 RESTARTS = 5
+NO_OPTIMUM = "No start led to an optimum."
 
 
 class _Stopped(Exception):
@@ -89,7 +90,7 @@ class _Search:
         run = self.engine(self.problem, attempt)
         self.iterations += run.iterations
         if run.termination == "iteration_limit" and run.iterations == attempt.patience:
-            return run._replace(termination="failed", message="No start led to an optimum.")
+            return run._replace(termination="failed", message=NO_OPTIMUM)
         if run.termination in ("iteration_limit", "time_limit"):
             raise _Stopped(run)
         return run
@@ -183,6 +184,8 @@ class _Search:
 
         strict = self._relaxed(run.x, [0 * size for size in sums])
         if not self._beaten(strict) and self._keep_if_passing(strict):
+            # It is feasible, so anything worse is wrong. But it is no optimum, and must be improved on.
+            self.found[-1] = self.found[-1]._replace(termination="failed", message=NO_OPTIMUM)
             self._follow(
                 self._relaxed(strict.x, [0.1 * p * size for p, size in zip(pull, sums, strict=True)]), 3
             )
