@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import elconstraint as elc
-from elconstraint.files import Source, merge_spellings
+from elconstraint.files import Source, merge_spellings, refuse_dates
 
 pytestmark = pytest.mark.filterwarnings("ignore::elconstraint.DataWarning")
 
@@ -76,6 +76,11 @@ def test_parquet_keeps_its_types_and_merges_spellings(read):
     assert values(read(table.to_parquet(), file="data.parquet")) == EXPECTED | {"zip": list(table["zip"])}
 
 
+def test_parquet_finds_a_column_that_pandas_saved_as_its_index(read):
+    saved = pd.DataFrame(EXPECTED).set_index(["paid", "sex"]).to_parquet()
+    assert values(read(saved, file="data.parquet")) == EXPECTED
+
+
 def test_a_workbook_with_a_title_and_text_that_looks_like_a_formula(read):
     openpyxl = pytest.importorskip("openpyxl")
     book, file = openpyxl.Workbook(), io.BytesIO()
@@ -105,9 +110,36 @@ def test_what_is_skipped_or_merged_is_told(read):
 
 
 def test_a_blank_line_is_skipped_aloud_but_in_a_single_column_is_a_missing_value(read):
-    with pytest.warns(elc.DataWarning, match="Skipped 1 blank line"):
+    with pytest.warns(elc.DataWarning, match="Skipped line 3, where every cell is blank"):
         assert len(read("age,paid\n30,no\n,\n40,yes\n\n")) == 2
     assert values(read("age\n30\n\n40\n\n", ["age"])) == {"age": [30, None, 40]}
+    assert values(read('age\n""\n30\n', ["age"])) == {"age": [None, 30]}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d",
+        "%Y-%m",
+        "%d.%m.%Y",
+        "%m/%d/%y %H:%M",
+        "%d-%b-%y",
+        "%B %d, %Y",
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%H:%M",
+    ],
+)
+def test_dates_are_no_categories_unless_they_are_few(read, form):
+    days = pd.date_range("2020-01-01", periods=30, freq="1001h").strftime(form)
+    table = read(pd.DataFrame({"opened": days, "paid": "yes"}).to_csv(index=False))
+    with pytest.raises(elc.InputError, match="'opened' holds dates"):
+        refuse_dates(table, but=())
+    refuse_dates(read(table.head(12).to_csv(index=False)), but=())
+
+
+@pytest.mark.parametrize("form", ["{0}-{0}9", "{0}.1.2", "Market {0}", "11-10{0}"])
+def test_bands_and_codes_are_no_dates(form):
+    refuse_dates(pd.DataFrame({"code": [form.format(k) for k in range(10, 40)], "raw": b"\xff"}), but=())
 
 
 def test_a_file_without_a_header_is_recognised_and_can_be_named(read):
@@ -143,6 +175,7 @@ MANY = "".join(f"{k}.5,yes\n" for k in range(2000))
         (f"sum,paid\n{MANY}unknown,no\n", "'sum' has 'unknown' in line 2002"),
         ("sum,paid\n" + "1,no\n2,yes\n" * 9 + "two,no\n", "'sum' has 'two' in line 20"),
         ("sum,paid\n" + MANY.replace(",", " kg,"), "'sum' has '0.5 kg' in line 2"),
+        ("sum,paid\n" + "".join(f"{k},no\n({k}),no\n" for k in range(1, 9)), r"'sum' has '\(1\)' in line 3"),
         (CLEAN + "1,2\n", "Line 6 has 2 fields"),
         (CLEAN.replace("31,", "31,9,"), "Line 2 has 5 fields"),
         (CLEAN.replace("age,", ""), "Line 1 has 3 fields"),

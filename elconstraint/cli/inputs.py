@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import InputError
-from ..files import Source, merge_spellings
+from ..files import Source, merge_spellings, refuse_dates
 from .console import progress
 from .options import given
 
@@ -28,5 +28,6 @@ def role_columns(args: Namespace) -> list[str]:
 
 
 def read_training_table(args: Namespace) -> Any:
-    names = role_columns(args)
-    return merge_spellings(read(args, names, others=True, drop=args.drop, text=args.categorical))
+    table = read(args, role_columns(args), others=True, drop=args.drop, text=args.categorical)
+    refuse_dates(table, but=args.categorical)
+    return merge_spellings(table)

@@ -14,7 +14,7 @@ from ..errors import InputError
 
 STRAY = 0.01  # words in a smaller share of the rows, among numbers, are mistakes
 THOUSANDS = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}  # for each decimal mark
-WITH_UNIT = r"(-?[$€£¥] ?-?\d[\d., ]*|-?\d[\d., ]*([%$€£¥]| [a-zA-Z]+))"
+WITH_UNIT = r"(-?[$€£¥] ?-?\d[\d., ]*|-?\d[\d., ]*([%$€£¥]| [a-zA-Z]+)|\([$€£¥]?\d[\d., ]*\))"
 
 
 class Column:

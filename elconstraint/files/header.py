@@ -40,16 +40,14 @@ def find_table(grid: Grid, expected: Collection[str], given: Sequence[str]) -> p
         titles = sorted(line for line in top | ragged if line < header)
     for line in sorted(set(ragged) - set(titles)):
         raise _wrong_width(line, ragged[line], cells)
-    if titles:
-        message = f"Skipped line{'s' * (len(titles) > 1)} {listing(titles)}, above the table."
-        warnings.warn(message, DataWarning, stacklevel=1)
+    _tell_skipped(titles, "above the table")
     rows = cells.loc[start:]
     if rows.empty:
         raise InputError("The file has a header but no rows.")
-    if len(names) == 1:  # with one column, a blank line between rows is a missing value
-        rows = grid.cells.loc[rows.index[0] : rows.index[-1]]
-    elif blank := len(grid.cells.loc[start : rows.index[-1]]) - len(rows):
-        warnings.warn(f"Skipped {blank:,} blank line{'s' * (blank > 1)}.", DataWarning, stacklevel=1)
+    with_blanks = grid.cells.loc[start : rows.index[-1]]
+    if len(names) == 1:  # with one column, a blank line is a missing value
+        rows = with_blanks
+    _tell_skipped(with_blanks.index.difference(rows.index).tolist(), "where every cell is blank")
     kept = [j for j, name in enumerate(names) if name or rows.iloc[:, j].str.strip().ne("").any()]
     return rows.iloc[:, kept].set_axis([names[j] or f"Unnamed: {j}" for j in kept], axis=1)
 
@@ -69,6 +67,12 @@ def match_names(found: Sequence[str], wanted: Collection[str]) -> list[str]:
 def check_distinct(names: Sequence[str]) -> None:
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise InputError(f"More than one column is named {listing(repeated)}. Rename them.")
+
+
+def _tell_skipped(lines: list[int], why: str) -> None:
+    if lines:
+        message = f"Skipped line{'s' * (len(lines) > 1)} {listing(lines)}, {why}."
+        warnings.warn(message, DataWarning, stacklevel=1)
 
 
 def _key(name: str) -> str:

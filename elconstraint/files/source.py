@@ -56,7 +56,8 @@ class Source:
         try:
             if path.is_dir() or path.suffix.lower() in PARQUET:
                 table = read_parquet(path.resolve())
-                return select(table.reset_index() if table.index.name in names else table)
+                indexed = getattr(table.index, "names", [table.index.name])  # Dask has one level at most
+                return select(table.reset_index() if set(indexed) & set(names) else table)
             if path.suffix.lower() in SPREADSHEETS:
                 decimal: str | None = self.decimal or "."
                 grid = read_sheet(path, self.sheet, self.decimal or ".")

@@ -14,8 +14,8 @@ from ..errors import DataWarning, listing
 Changes = dict[str, str | None]
 
 
-def merge_spellings(table: Any, but: Collection[str] = ()) -> Any:
-    """`table` with each text value in its commonest spelling. The columns in `but` are left alone."""
+def count_levels(table: Any, but: Collection[str]) -> dict[str, pd.Series]:
+    """The rows of each value, in each text column that is not in `but`."""
     counts = {
         name: table[name].value_counts()
         for name, dtype in table.dtypes.items()
@@ -25,6 +25,12 @@ def merge_spellings(table: Any, but: Collection[str] = ()) -> Any:
         import dask
 
         (counts,) = dask.compute(counts)
+    return counts
+
+
+def merge_spellings(table: Any, but: Collection[str] = ()) -> Any:
+    """`table` with each text value in its commonest spelling. The columns in `but` are left alone."""
+    counts = count_levels(table, but)
     changes = {name: found for name, each in counts.items() if (found := _changes(name, each))}
     if changes and is_dask(table):
         return table.map_partitions(_respell, changes)
