@@ -81,14 +81,17 @@ def load(path: str | os.PathLike[str]) -> Result:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{name} is JSON, but not an elconstraint model.")
     try:
-        if document["format_version"] <= VERSION:
+        version = document["format_version"]
+        if version <= VERSION and document["solve"]["ok"]:
             return _from_document(document)
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise InputError(
             f"{name} is a damaged elconstraint model ({type(error).__name__}: {error})."
         ) from None
+    if version <= VERSION:  # as `fit --json` prints it, with the point at which the solver stopped
+        raise InputError(f"{name} records a failed solve, so it holds no model.")
     raise InputError(
-        f"{name} has format version {document['format_version']}, which is newer than this elconstraint "
+        f"{name} has format version {version}, which is newer than this elconstraint "
         f"reads ({VERSION}). Upgrade elconstraint."
     )
 

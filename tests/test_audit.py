@@ -249,7 +249,7 @@ def test_any_small_table_gives_a_sound_answer(seed, rows, extras):
     ("change", "cause"),
     [
         ({"y": None}, "needs y"),
-        ({"y_pred": np.linspace(0, 1, 200)}, "y_pred has a label other than 0 and 1"),
+        ({"y_pred": np.linspace(0, 1, 200)}, "y_pred has a label other than 0 and 1.*If these are scores"),
         ({"y_pred": np.ones(3)}, "3 rows"),
         ({"y_score": np.full(200, np.nan)}, "y_score has a missing value"),
         ({"sensitive_features": np.ones(200)}, "constant"),

@@ -193,6 +193,14 @@ def test_an_audit_of_columns_is_the_librarys(run):
     assert run(f"{line} --prediction p --cutoff 0.5 --reference sex=f").json == expected
 
 
+@pytest.mark.parametrize(("label", "decision"), [(int, bool), (bool, int)])
+def test_in_an_audit_true_is_one(run, label, decision):
+    table = TABLE.assign(paid=y.astype(label), decided=(X[:, 0] > 0).astype(decision))
+    table.to_csv("data.csv", index=False)
+    expected = elc.audit(y, X[:, 0] > 0, sensitive_features=table["sex"]).to_dict()
+    assert run(f"audit data.csv {ROLES} --prediction decided --json").json["groups"] == expected["groups"]
+
+
 def test_an_audit_of_a_model_can_fail_a_job(run):
     run(f"fit data.csv {ROLES} --alpha 0 --out model.json")
     line = f"audit data.csv {ROLES} --model model.json"
@@ -231,7 +239,7 @@ def test_an_audit_of_a_model_can_fail_a_job(run):
         ("predict model.json data.csv --out a.xlsx", "written as CSV"),
         ("predict data.csv model.json", "not an elconstraint model"),
         ("predict missing.json data.csv", "missing.json: No such file"),
-        (f"audit data.csv {ROLES} --prediction a", "a label other than"),
+        (f"audit data.csv {ROLES} --prediction a", "a label other than.*with --cutoff"),
         (f"audit data.csv {ROLES} --model model.json --cutoff 1", "belong to --prediction"),
     ],
 )
@@ -247,6 +255,15 @@ def test_bad_input_is_named_and_changes_no_file(run, line, message):
     assert files() == before
 
 
+@pytest.mark.parametrize(("file", "write"), [("data.csv", "to_csv"), ("data.parquet", "to_parquet")])
+def test_a_column_of_dates_is_named(run, file, write):
+    days = np.resize(pd.date_range("2024-01-01", periods=40).date, len(TABLE))
+    getattr(TABLE.assign(opened=days), write)(file, index=False)
+    assert "'opened' holds dates" in run(f"fit {file} {ROLES}", 2).err
+    run(f"fit {file} {ROLES} --drop opened")
+    run(f"fit {file} {ROLES} --categorical opened")
+
+
 def test_too_wide_an_encoding_names_its_column(run):
     pd.concat([TABLE] * 20).assign(zip=np.arange(12_000) // 2).to_csv("data.csv", index=False)
     assert "limit is 5,000. Column 'zip' has 6,000" in run(f"fit data.csv {ROLES} --categorical zip", 2).err
@@ -260,6 +277,8 @@ def test_a_failed_solve_has_its_own_exit_code_and_writes_nothing(run):
     )
     assert ran.json["solve"]["termination"] == "not_certified"
     assert files() == before
+    Path("printed.json").write_text(ran.out, "utf-8")
+    assert "records a failed solve" in run("predict printed.json data.csv", 2).err
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -296,6 +315,9 @@ def test_help_imports_nothing_heavy():
 
 
 def test_the_demo(run):
+    shown = run("demo")
+    assert shown.err == ""
+    assert "folds, paper's (8) holds only because a few rows have extreme margins" in shown.out
     found = run("demo --json").json
     assert [each["solver"] for each in found.values()] == ["ipopt", "clarabel", "ipopt", "ipopt"]
     free, *fair = found.values()

@@ -138,7 +138,7 @@ def read_study(
     stratum, strata = _read_strata(aligned) if "strata" in tables else (None, 1)
     rows = population.people.map(
         _gather,
-        tables["y_pred"].map(classes.encode),
+        tables["y_pred"].map(_decisions, classes),
         read_numbers(tables["y_score"]) if "y_score" in tables else None,
         stratum,
         tables["clusters"].map(_cluster_ids, len(tables["y"].items) > 1) if "clusters" in tables else None,
@@ -163,6 +163,15 @@ def _gather(people: People, decision: Array, score: Any, stratum: Any, cluster: 
     y = np.asarray(people.y)
     rows = Rows(y, decision, score, people.sensitive, people.weights, people.counts, stratum, cluster)
     return rows if people.mass is None else rows.where(people.mass > 0)
+
+
+def _decisions(table: Table, classes: Classes) -> Array:
+    try:
+        return classes.encode(table)
+    except InputError as error:
+        if any(isinstance(level, float) and level % 1 for level in table.factor(table.only()).levels):
+            raise InputError(f"{error} If these are scores, cut them into decisions.") from None
+        raise
 
 
 def _cluster_ids(table: Table, partitioned: bool) -> Array:

@@ -22,6 +22,8 @@ from .inputs import read, role_columns
 from .options import given
 from .predict import predictions
 
+TRUTHS = {"0": False, "false": False, "1": True, "true": True}
+
 
 def run(args: Namespace) -> Exit:
     model = _model(args)
@@ -41,7 +43,7 @@ def run(args: Namespace) -> Exit:
         cut = partial(_by_cutoff, name=args.prediction, cutoff=args.cutoff, classes=classes)
         decisions, scores = _on_rows(table, cut)
     else:
-        decisions, scores = table[args.prediction], None
+        decisions, scores = _spelt_as(classes, table[args.prediction]), None
     with progress("Auditing"):
         found = audit(
             table[args.label],
@@ -99,6 +101,18 @@ def _references(args: Namespace) -> Any:
             "With more than one --reference, write each as COL=GROUP for its own sensitive column."
         )
     return args.reference[0]
+
+
+def _spelt_as(classes: Classes, decisions: Any) -> Any:
+    """A text file has no booleans, so True must be told to equal 1, as it does in Python."""
+
+    def truth(value: Any) -> bool | None:
+        return TRUTHS.get(level_name(value).casefold())
+
+    labels = {truth(label): label for label in classes}
+    if is_dask(decisions) or set(labels) != {False, True}:
+        return decisions
+    return decisions.map({value: labels.get(truth(value), value) for value in decisions.dropna().unique()})
 
 
 def _by_model(rows: pd.DataFrame, model: LinearModel, classes: Classes) -> pd.DataFrame:

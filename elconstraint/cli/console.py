@@ -27,6 +27,7 @@ AS_OPTIONS = {
     r"`(categorical|continuous)`": r"--\1",
     r"drop=\[(.*?)\] \(on the command line, --drop\)": r"--drop \1",
     r"\b(score|solver)='(\w+)'(?=\.)": r"--\1 \2",
+    r"cut them into decisions": r"\g<0> with --cutoff",
     r"^X (?=has|lacks)": "The table ",
 }
 

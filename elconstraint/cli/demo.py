@@ -1,5 +1,6 @@
 """`elconstraint demo`: four models of German credit, side by side."""
 
+import warnings
 from argparse import Namespace
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from ..constraints import Constraint, CovarianceThreshold, EmpiricalLikelihood
 from ..datasets import german_credit
+from ..errors import FairnessWarning
 from ..problem import Problem
 from ..result import Result
 from .console import Exit, print_json, progress
@@ -78,6 +80,12 @@ def run(args: Namespace) -> Exit:
         print(_line(f"\n{title:26}", list(figures)))
         for key, label in rows.items():
             print(_line(f"  {label:24}", [each[key] for each in figures.values()]))
+    for name, each in figures.items():
+        if folds := each["folds_with_extreme_margins"]:
+            print(
+                f"\nIn {folds} of {FOLDS} folds, {name} holds only because a few rows have extreme margins.\n"
+                "The default EL constrains probabilities, which are bounded."
+            )
     print("\nNext: elconstraint fit --help")
     return Exit.OK
 
@@ -90,13 +98,16 @@ def _fitted(result: Result) -> dict[str, Any]:
 def _held_out(model: Model, table: pd.DataFrame) -> dict[str, float]:
     """Each row is decided by a model that was fitted without it."""
     fold, decisions = np.arange(len(table)) % FOLDS, np.empty(len(table), dtype=object)
-    for k in range(FOLDS):
-        decisions[fold == k] = model.fit(table[fold != k]).predict(table[fold == k])
+    with warnings.catch_warnings(record=True, action="always", category=FairnessWarning) as caught:
+        for k in range(FOLDS):
+            decisions[fold == k] = model.fit(table[fold != k]).predict(table[fold == k])
+    extreme = sum(each.category is FairnessWarning for each in caught)
     approved = pd.Series(decisions == "good")
     women, men = approved.groupby(table["sex"] == "male").mean()
     young, older = approved.groupby(table["age"] > YOUNG).mean()
     accuracy = (table["credit"] == decisions).mean()
-    return dict(zip(HELD_OUT, [accuracy, women, men, women / men, young, older, young / older], strict=True))
+    figures = [accuracy, women, men, women / men, young, older, young / older]
+    return dict(zip(HELD_OUT, figures, strict=True), folds_with_extreme_margins=extreme)
 
 
 def _line(label: str, values: list[Any]) -> str:
