@@ -123,10 +123,17 @@ def test_other_kinds_of_result(people, subjects, tmp_path):
     assert "meets its constraint" in result_page(elc.load(tmp_path / "model.json"))
 
 
+def test_a_trifling_gap_does_not_fill_its_panel():
+    alike = pd.DataFrame({"x": np.resize([0, 1], 2000), "y": np.resize([0, 1, 0, 1, 1, 0, 0, 1], 2000)})
+    result = elc.Problem(alike, "y", sensitive_features=np.arange(2000) > 1000).solve()
+    ticks = re.findall(r"([\d.]+)%", Page(result_page(result)).pictures[0])
+    assert "50" in ticks and all(float(tick) % 5 == 0 for tick in ticks)
+
+
 def test_a_comparison_in_which_nothing_helps(people):
     X, y, _, group = people
     comparison = elc.compare(X, y, sensitive_features=group, alphas=[0], thresholds=[])
-    assert "No constraint narrows" in comparison_page(comparison)
+    assert "None of the constraints narrows" in comparison_page(comparison)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")

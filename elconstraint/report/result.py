@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from ..result import Result
 
 MOST_DRAWN = 25
+LEAST_SPAN = 0.2  # of an axis of rates, so that a trifling gap does not fill its panel
 CLASSIFICATION = {
     "selection_rate": "Selection rate",
     "true_positive_rate": "True-positive rate",
@@ -63,10 +65,13 @@ def _rate_picture(models: list[pd.DataFrame], measures: dict[str, str], as_perce
         axes.plot(fitted[measure], rows, "s", color=BLUE, markersize=5, label="this model")
         axes.set_title(title)
         axes.margins(x=0.12)
-        axes.locator_params(axis="x", nbins=4)
+        axes.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
         axes.tick_params(axis="y", length=0)
         if as_percent:
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            low, high = axes.get_xlim()
+            middle = np.clip((low + high) / 2, LEAST_SPAN / 2, 1 - LEAST_SPAN / 2)
+            axes.set_xlim(min(low, middle - LEAST_SPAN / 2), max(high, middle + LEAST_SPAN / 2))
     names = [label(f"{g.column}: {g.group}" if g.column else g.group) for g in fitted.itertuples()]
     panels[0].set_yticks(rows, names)
     panels[0].set_ylim(len(rows) - 0.4, -0.6)
