@@ -1,6 +1,7 @@
 """`Problem` as scikit-learn estimators."""
 
 import numbers
+import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -58,11 +59,16 @@ class _FairModel(BaseEstimator):
         """An array may come with the sensitive columns or without them. A table is matched by name."""
         check_is_fitted(self)
         _check_shape(X)
-        if type(X) is np.ndarray and X.shape[1] not in (
-            self.n_features_in_,
-            len(self.result_.model.encoding.columns),
-        ):
+        if type(X) is not np.ndarray:
+            return
+        encoding = self.result_.model.encoding
+        if X.shape[1] not in (len(encoding.inputs), len(encoding.columns)):
             validate_data(self, X, reset=False, skip_check_array=True)
+        if encoding.named:
+            message = (
+                "X has no feature names, so its columns are taken to be in the order of the training table."
+            )
+            warnings.warn(message, UserWarning, stacklevel=3)
 
     @property
     def _gives_up_accuracy(self) -> bool:

@@ -186,3 +186,9 @@ def test_missing_sensitive_groups_are_a_group():
 def test_a_mistake_is_named(mistake, message):
     with pytest.raises(elc.InputError, match=message):
         mistake()
+
+
+def test_an_array_after_a_table_is_taken_by_position_with_a_warning():
+    model = fit(TABLE.drop(columns="town"))
+    with pytest.warns(UserWarning, match="no feature names"):
+        np.testing.assert_array_equal(model.predict(X), model.predict(TABLE))

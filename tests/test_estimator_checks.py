@@ -1,7 +1,5 @@
 """scikit-learn's own checks, without a constraint and with one."""
 
-from importlib.util import find_spec
-
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import elconstraint as elc
@@ -15,14 +13,6 @@ ESTIMATORS = [
 
 
 def expected_failures(estimator):
-    return by_design(estimator) | (
-        {"check_sample_weight_equivalence_on_sparse_data": "under CasADi the fits agree to 1.4e-7, not 1e-7"}
-        if estimator is ESTIMATORS[1] and not find_spec("cyipopt")
-        else {}
-    )
-
-
-def by_design(estimator):
     if estimator.sensitive_features is not None:
         return {
             "check_estimators_pickle": "it puts NaN into the continuous sensitive column, which is an error"
