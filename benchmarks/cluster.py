@@ -11,7 +11,7 @@ from measure import row, timed
 
 import elconstraint as elc
 
-WORKERS, WORKER_MB, FILES, FILE_ROWS, WIDTH = 2, 600, 70, 100_000, 50
+WORKERS, WORKER_MB, FILES, FILE_ROWS, WIDTH = 2, 800, 160, 50_000, 50
 
 
 def parquet():

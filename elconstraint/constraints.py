@@ -41,6 +41,10 @@ class Constraint:
     def __post_init__(self) -> None:
         choose("criterion", self.criterion, CRITERIA)
         make_score(self.score)
+        if self.columns is not None and not as_names(self.columns):
+            raise InputError(
+                "columns is empty. Name some sensitive columns, or leave it out for all of them."
+            )
 
     def bases(self, population: Population) -> list[Basis]:
         return make_bases(population.select(as_names(self.columns)), self.intersect, self.spline)

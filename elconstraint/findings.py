@@ -12,7 +12,7 @@ from .constraints import CovarianceThreshold
 from .data.people import People, Population
 from .errors import listing
 from .moments import Indicators, row_weights
-from .procedures.fitter import Tied
+from .procedures.fitter import SEPARABLE, Tied
 from .program import Program
 from .scores import MARGIN
 
@@ -101,9 +101,6 @@ def extreme_margins(program: Program, tied: Tied, beta: Array) -> str | None:
 
 def model_notes(program: Program, beta: Array, mean_loss: float) -> Iterator[str]:
     if not beta[:-1].any():
-        yield (
-            "The model is constant: it ignores every feature. With as many sensitive columns as features, "
-            "no other model may meet the constraint."
-        )
+        yield "The model is constant: it ignores every feature."
     if program.target.loss.name == "logistic" and not program.ridge.any() and mean_loss < 1e-6:
-        yield "The classes are separable, so without a penalty the coefficients can grow without limit. Set l2 > 0."
+        yield SEPARABLE

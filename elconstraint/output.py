@@ -16,7 +16,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {os.fspath(path)}: its folder does not exist.")
-    if target.exists() and not target.is_file():
+    if Path(path).exists() and not target.is_file():
         raise InputError(f"Cannot write {os.fspath(path)}: it is not a regular file.")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".elconstraint-") as folder:
         scratch = Path(folder, target.name)

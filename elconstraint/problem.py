@@ -113,7 +113,9 @@ class Problem:
         began = time.monotonic()
         if time_limit is not None:
             check_number("time_limit", time_limit, 0, np.inf)
-        if start is not None and start.model.encoding.names != self._blank.encoding.names:
+        if start is not None and not (
+            isinstance(start, Result) and list(start.coef.index) == self._blank.encoding.names
+        ):
             raise InputError("start must be a Result with the same features as this problem.")
         request = Request(dict(options or {}), began + (np.inf if time_limit is None else time_limit))
         program = self._program()

@@ -92,7 +92,9 @@ def _reweight(wald: Descent, beta: Array) -> Array:
 
     This is exact where Wald is not. With several columns the direction oscillates unless it is damped.
     """
-    program, best, pace = wald.program, np.inf, 1.0
+    program, pace = wald.program, 1.0
+    # With nearly as many columns as features, the equalities can leave little but the constant model.
+    best = ceiling = (program.objective(program.design.shifted(beta, -1)) + program.constant_loss()) / 2
     tests = [k for k, radius in enumerate(wald.radii) if radius and wald.nu[wald.columns[k]].any()]
     directions = {k: wald.nu[wald.columns[k]] / wald.length(k, wald.nu[wald.columns[k]]) for k in tests}
     trial = directions
@@ -112,7 +114,7 @@ def _reweight(wald: Descent, beta: Array) -> Array:
             nus[k] @ wald.variance[np.ix_(*[wald.columns[k]] * 2)] @ trial[k] > 0 for k in tests
         ):
             beta, best, directions, wald.nu = found, objective, trial, descent.nu
-        elif best == np.inf:
+        elif best == ceiling:
             break
         else:
             pace /= 2

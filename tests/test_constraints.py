@@ -71,7 +71,7 @@ def test_hard_decisions_pass_the_test(alpha, threshold, solver):
     decisions = result.predict(X[rows])
     assert np.array_equal(decisions, result.predict_proba(X[rows])[:, 1] > threshold)
     assert elc.covariance_test(decisions, GROUP[rows]).p_value >= alpha
-    assert Y[rows][decisions == 1].mean() > 0.7
+    assert Y[rows][decisions == 1].mean() > Y[rows].mean() + 0.1
 
 
 def test_a_threshold_on_hard_decisions():
@@ -198,3 +198,11 @@ def test_berks_penalties_against_the_matrix_of_pairs(kind, loss, solver):
 def test_impossible_declarations_give_the_reason(call, cause):
     with pytest.raises(elc.InputError, match=cause):
         call()
+
+
+def test_a_table_of_counts_is_split_by_person():
+    X, y, group = biased(rows=20_000)
+    cells = pd.DataFrame(X.round()).assign(y=y, group=group).value_counts().reset_index()
+    result = fit(elc.CertifiedGap(0.1), cells, "y", "group", sample_weight="count", weight_type="frequency")
+    assert result.ok and result.constraints[0].details["rows_set_aside"] == pytest.approx(10_000, abs=250)
+    assert gap(result.predict(pd.DataFrame(X.round())), group) < 0.1

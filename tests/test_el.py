@@ -141,3 +141,8 @@ def test_many_blocks_give_one_answer():
 def test_bad_input(call, cause):
     with pytest.raises(elc.InputError, match=cause):
         call()
+
+
+def test_a_named_mean_is_matched_by_name():
+    table = pd.DataFrame(np.random.default_rng(0).normal([0, 5], size=(50, 2)), columns=["a", "b"])
+    assert elc.el_test(table, table[["b", "a"]].mean()).statistic == pytest.approx(0, abs=1e-12)

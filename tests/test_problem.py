@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from support import adult, awkward, biased
+from support import adult, awkward, biased, shared_table
 
 import elconstraint as elc
 
@@ -277,3 +277,13 @@ def test_the_width_limit_names_the_column():
     table = pd.DataFrame({"postcode": [f"p{i % 6000}" for i in range(20_000)]})
     with pytest.raises(elc.InputError, match="limit is 5,000.*'postcode'"):
         elc.Problem(table, np.arange(20_000) % 7 == 0)
+
+
+def test_tiny_levels_on_heavy_tails():
+    table = shared_table("crime.csv").drop(columns="state_fips")
+    problem = elc.Problem(table, "ViolentCrimesPerPop", sensitive_features="racepctblack", loss="squared")
+    levels = [elc.EmpiricalLikelihood(alpha, score="margin") for alpha in (1e-110, 1e-70, 1e-30, 1e-10, 0.05)]
+    results = [problem.with_constraints(level).solve() for level in levels]
+    assert (
+        all(result.ok for result in results) and np.diff([result.objective for result in results]).min() > 0
+    )

@@ -1,4 +1,5 @@
 import io
+import pickle
 import shutil
 
 import numpy as np
@@ -224,3 +225,19 @@ def test_theta_is_matched_by_name_and_rows_by_index():
         elp.constrain(z, GROUP, elc.EmpiricalLikelihood(criterion="equal_opportunity"))
     with pytest.raises(elc.InputError, match="series of fits"):
         elp.constrain(z, GROUP, elc.EmpiricalLikelihood(score="decision"))
+
+
+@pytest.mark.parametrize("vectorized", [True, False])
+def test_a_rewritten_chi2_row_is_solved_as_it_stands(vectorized):
+    model = pickle.loads(pickle.dumps(PROBLEM.to_pyomo(vectorized)))
+    model.fair.chi2.set_value(model.fair.chi2.body == 2.0)
+    assert pyo.check_optimal_termination(solve(model, keepfiles=False, options={"max_iter": np.int64(200)}))
+    assert PROBLEM.result_from(model).constraints[0].statistic == pytest.approx(2.0)
+
+
+def test_result_from_needs_loaded_values_within_their_bounds():
+    model = PROBLEM.to_pyomo(vectorized=True)
+    assert PROBLEM.result_from(model, solve(model, load_solutions=False)).termination == "unsolved"
+    solve(model)
+    model.theta["x3"].setub(-1)
+    assert "bound on theta[x3]" in PROBLEM.result_from(model).message

@@ -223,3 +223,9 @@ def test_importing_the_package_imports_no_heavy_library():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert "elconstraint" in loaded and not {"pyomo", "cvxpy", "sklearn", "matplotlib"} & set(loaded)
+
+
+def test_a_solver_that_cannot_solve_it_is_not_covered_by_the_constant_model():
+    X, y, group = biased(width=1)
+    problem = elc.Problem(X, y, sensitive_features=group, constraints=elc.CovarianceThreshold(10))
+    assert problem.solve("cvxpy:OSQP").termination == "failed"

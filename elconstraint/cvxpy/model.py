@@ -35,7 +35,7 @@ def _units(program: Program) -> Array:
 def build_model(
     program: Program, start: Array | None = None, deadline: float = np.inf, named: bool = False
 ) -> Any:
-    """The solver works on scaled columns. `named` adds `theta` and `intercept` in the user's units."""
+    """The solver works on scaled columns. `named` adds `theta` and `intercept`, and gives the user's units."""
     design, units, unit = program.design, _units(program), program.target.unit
     scaled = cp.Variable(len(units), name="scaled")
     theta, offset = cp.multiply(units[:-1], scaled[:-1]), unit * scaled[-1]
@@ -63,6 +63,7 @@ def build_model(
     for condition in program.conditions:
         constraints += condition_constraints(margins, condition.in_units(unit), anchor)
     if named:
+        objective *= unit**2
         constraints.append(cp.Variable(len(units) - 1, name="theta") == theta)
         constraints.append(cp.Variable(name="intercept") == offset - design.shift @ theta)
     return cp.Problem(cp.Minimize(objective), constraints)

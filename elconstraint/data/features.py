@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..blocks import BLOCK_ROWS, Array, Blocks
 from ..errors import InputError
+from .dates import refuse_dates
 from .encoding import Categorical, Encoding, Numeric, count_gaps
 from .levels import count_missing, name_levels
 from .matrix import Matrix
@@ -71,6 +72,8 @@ def read_design(
     ]
     tallies = tables.sum(_tallies, candidates, categorical) if candidates else {}
     for name, tally in tallies.items():
+        if name not in categorical:
+            refuse_dates(name, tally)
         if name in categorical or not is_quantity(list(tally)):
             if name not in categorical and rows >= 30 and len(tally) > 0.9 * (rows - tally.get(None, 0)) > 20:
                 raise _identifier(name, "categorical")

@@ -66,6 +66,10 @@ def read_weights(aligned: Aligned, weight_type: str) -> tuple[Blocks[Array | Non
     mass, rows = weights.sum(lambda block: (block.sum(), np.count_nonzero(block)))
     if rows == 0:
         raise InputError("sample_weight is zero in every row.")
+    if is_frequency and mass < rows / 10:
+        raise InputError(
+            f"Frequency weights count rows, and these average {mass / rows:.2g}. Use weight_type='sampling'."
+        )
     return (absent, weights) if is_frequency else (weights.map(lambda block: block * (rows / mass)), absent)
 
 

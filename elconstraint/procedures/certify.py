@@ -38,10 +38,16 @@ def split(population: Population, constraint: CertifiedGap) -> tuple[Population,
         for factor in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # a hash of the position
             mixed *= np.uint64(factor)
             mixed ^= mixed >> np.uint64(31)
-        chosen = ((mixed / 2.0**64 < constraint.holdout) == held).astype(float)
+        draw = mixed / 2.0**64
+        if people.counts is not None:  # each of the people behind a row is drawn alone
+            from scipy.stats import binom
+
+            aside = binom.ppf(1 - draw, np.floor(people.counts), constraint.holdout).clip(min=0)
+            return people._replace(counts=aside if held else people.counts - aside)
+        chosen = ((draw < constraint.holdout) == held).astype(float)
         if people.weights is not None:
             return people._replace(weights=people.weights * chosen)
-        return people._replace(counts=weighted(chosen, people.counts))
+        return people._replace(counts=chosen)
 
     sides = [population.people.map(side, held).keep() for held in (False, True)]
     fitted, held = (replace(population, people=s, size=s.sum(lambda p: total(p.mass, 0))) for s in sides)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..blocks import Array
 from ..checks import ConstraintResult, check
-from ..conditions import Condition
+from ..conditions import Condition, Likelihood
 from ..constraints import Constraint
 from ..data.matrix import Matrix
 from ..errors import InputError
@@ -19,6 +19,11 @@ from ..program import Program
 from ..result import SUCCESS
 from ..scores import Score
 from ..solvers import LIMITS, Outcome, Request, find_solver
+
+CROWDED = "There are as many sensitive columns as features, and no model that passes beat the constant one."
+SEPARABLE = (
+    "The classes are separable, so without a penalty the coefficients can grow without limit. Set l2 > 0."
+)
 
 
 class Tied(NamedTuple):
@@ -66,7 +71,16 @@ class Fitter:
             outcome = self._solve(program, start)
         if outcome.beta is not None:
             outcome = outcome._replace(beta=self._without_dust(outcome.beta))
+        if outcome.termination not in (*SUCCESS, *LIMITS) and program.conditions and self._is_separable():
+            return outcome._replace(termination="failed", message=SEPARABLE)
         return self._or_constant(program, outcome)
+
+    def _is_separable(self) -> bool:
+        program = self.program
+        if program.target.loss.name != "logistic" or program.ridge.any():
+            return False
+        beta = self._solve(program.under(), None).beta
+        return beta is not None and program.loss(beta) < 1e-6 * program.target.size
 
     def _solve(self, program: Program, start: Array | None) -> Outcome:
         if time.monotonic() >= self.request.deadline:
@@ -84,28 +98,37 @@ class Fitter:
         self.solver, self.request = find_solver("clarabel"), replace(self.request, options={})
 
     def _or_constant(self, program: Program, outcome: Outcome) -> Outcome:
-        """The constant model passes every test, and with as many conditions as features it may be the only one.
+        """The constant model passes every test, so an answer that is worse is wrong.
 
-        That point is singular, so solvers do not converge to it.
+        With as many tests as features it may be the only answer, and solvers do not converge to that singular point.
         """
-        conditions = sum(len(condition.names) for condition in program.conditions)
-        if outcome.termination in LIMITS or not conditions or not program.smooth:
-            return outcome
-        constant = np.append(
-            np.zeros(len(program.ridge)), program.target.best_constant * program.fit_intercept
-        )
-        if outcome.beta is not None and outcome.termination in SUCCESS:
-            if program.convex:
-                return outcome
-            if program.objective(outcome.beta) <= program.constant_loss() * (1 - 1e-6):
-                return outcome
-        elif conditions < len(independent_columns(program.design.matrix.sum(_gram))) - 2:
+        solved = outcome.termination in SUCCESS
+        if (
+            outcome.beta is None
+            or outcome.termination in LIMITS
+            or not program.smooth
+            or (solved and program.convex)
+        ):
             return outcome
         if not all(condition.holds_at_zero for condition in program.conditions):
             return outcome
-        return Outcome(
-            constant, "locally_optimal", message="No model that meets the constraint beat the constant one."
+        gain = 1 - program.objective(outcome.beta) / max(program.constant_loss(), 1e-300)
+        if solved and gain > 1e-6:
+            return outcome
+        tests = sum(
+            len(each.names) if isinstance(each, Likelihood) else sum(each.lower == each.upper)
+            for each in program.conditions
         )
+        if tests >= len(independent_columns(program.design.matrix.sum(_gram))) - 1:
+            constant = np.append(
+                np.zeros(len(program.ridge)), program.target.best_constant * program.fit_intercept
+            )
+            return Outcome(constant, "locally_optimal", message=CROWDED)
+        if solved and gain < -1e-6:
+            return outcome._replace(
+                termination="failed", message="The solver ended above the constant model's loss."
+            )
+        return outcome
 
     def _without_dust(self, beta: Array) -> Array:
         """T has no scale, so it would read a pattern into a constant model's rounding errors."""

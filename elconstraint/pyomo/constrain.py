@@ -28,6 +28,7 @@ class Fairness:
 
     def __init__(self, margins: Margins, condition: Condition) -> None:
         self.margins, self._rows = margins, _Rows(condition)
+        self.chi2: Any = None  # as built; a user may rewrite it
         self.prices: Array | None = None  # known once the variables hold a good start or a solution
 
     @property
@@ -77,7 +78,10 @@ def condition_block(z: Margins, condition: Condition | None) -> pyo.Block:
     block.bound = pyo.Param(initialize=condition.bound, mutable=True)
     statistic, equations = (_vectorized if z.expressions is None else _algebraic)(block, z, condition)
     block.chi2 = pyo.Constraint(expr=statistic <= block.bound)
-    block.lambda_equation = pyo.Constraint(block.columns, rule=lambda _, name: equations[name] == 0)
+    block._fairness.chi2 = block.chi2.expr
+    block.lambda_equation = pyo.Constraint(
+        block.columns, rule={name: each == 0 for name, each in equations.items()}
+    )
     return block
 
 
@@ -101,7 +105,7 @@ def _add_box(block: pyo.Block, z: Margins, box: Box) -> None:
             box.names, covariances, box.lower.tolist(), box.upper.tolist(), strict=True
         )
     }
-    block.covariance = pyo.Constraint(block.columns, rule=lambda _, name: rows[name])
+    block.covariance = pyo.Constraint(block.columns, rule=rows)
 
 
 def _vectorized(block: pyo.Block, z: Margins, condition: Likelihood) -> tuple[Any, dict[str, Any]]:
@@ -117,17 +121,18 @@ def _vectorized(block: pyo.Block, z: Margins, condition: Likelihood) -> tuple[An
 def _algebraic(block: pyo.Block, z: Margins, condition: Likelihood) -> tuple[Any, dict[str, Any]]:
     """(8) as the paper writes it. Named parts are shared, so the model grows linearly with the rows."""
     block.rows = pyo.RangeSet(0, len(z) - 1)
-    block.score = pyo.Expression(block.rows, rule=lambda _, i: condition.score(z[i], PYOMO))
+    block.score = pyo.Expression(
+        block.rows, rule={i: condition.score(each, PYOMO) for i, each in enumerate(z)}
+    )
     means = [
         dot(weighted(np.ones(len(z)), gathered(m.rows).mass) / m.size, block.score) for m in condition.moments
     ]
     if condition.score == MARGIN and z.features and z.are_variables:
-        block.mean_score = pyo.Expression(range(len(means)), rule=lambda _, k: means[k])
+        block.mean_score = pyo.Expression(range(len(means)), rule=dict(enumerate(means)))
     else:  # a non-linear mean inside every row's term would cost a solver rows² for each Hessian
         block.mean_score = pyo.Var(range(len(means)), initialize=0.0)
-        block.mean_equation = pyo.Constraint(
-            range(len(means)), rule=lambda _, k: block.mean_score[k] == means[k]
-        )
+        defined = {k: block.mean_score[k] == mean for k, mean in enumerate(means)}
+        block.mean_equation = pyo.Constraint(range(len(means)), rule=defined)
     block.tilt = pyo.Expression(block.rows, initialize=1)  # 1 + λ'g
     logs, equations = [], {}
     for k, moment in enumerate(condition.moments):

@@ -51,7 +51,9 @@ class Margins:
     def __len__(self) -> int:
         return self.features.design.rows if self.features else len(self.expressions or ())
 
-    def __getitem__(self, row: int) -> Any:
+    def __getitem__(self, row: int | slice) -> Any:
+        if isinstance(row, slice):
+            return [self[each] for each in range(len(self))[row]]
         if self.expressions is not None:
             return self.expressions[row]
         matrix, row = self._matrix, range(len(self))[row]
@@ -98,7 +100,7 @@ def as_margins(given: Any) -> Margins:
         expressions = list(given.values() if callable(getattr(given, "values", None)) else given)
     except TypeError:
         raise InputError("margins must hold one Pyomo expression for each row.") from None
-    return Margins(expressions=expressions)
+    return Margins(expressions=expressions, index=given.index if isinstance(given, pd.Series) else None)
 
 
 def _design(X: Any) -> tuple[Design, Any]:
@@ -122,6 +124,8 @@ def margins(X: Any, theta: Any, intercept: Any = 0.0, *, vectorized: bool = True
     are expressions, not variables or constants, always give plain algebra.
     """
     design, index = _design(X)
+    if gaps := [feature.name for feature in design.encoding.numeric if feature.missing]:
+        raise InputError(f"Column {listing(gaps)} of X has missing values. Fill them in first.")
     names = design.encoding.names
     keyed = isinstance(theta, Mapping | pd.Series | pyo.Component)
     given = {str(key): value for key, value in (theta.items() if keyed else enumerate(theta))}

@@ -96,7 +96,7 @@ class Ipopt:
     tee: bool = False
 
     def __post_init__(self) -> None:
-        self.options = dict(self.options)
+        self.options = {k: v.item() if isinstance(v, np.generic) else v for k, v in self.options.items()}
         name = self.options.pop("binding", None)
         self.binding = binding_module(name)
         if self.binding is None:

@@ -1,5 +1,6 @@
 """IPOPT through cyipopt."""
 
+import re
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..errors import InputError
 from .scaled import Attempt, Scaled
 
 NAME = "cyipopt"
+REAL_OPTION = re.compile("(tol|_time|push|frac|factor|mu_init)$")
 
 
 def checked(options: dict[str, Any]) -> dict[str, Any]:
@@ -20,7 +22,8 @@ def checked(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _accepted(probe: Any, name: str, value: Any) -> Any:
-    for typed in (value, float(value)) if isinstance(value, int) else (value,):
+    types = (value, float(value)) if isinstance(value, int) else (value,)
+    for typed in types[::-1] if REAL_OPTION.search(name) else types:  # IPOPT prints a complaint at each miss
         try:
             probe.add_option(name, typed)
         except TypeError:

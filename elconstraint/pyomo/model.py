@@ -24,7 +24,7 @@ def build_model(program: Program, start: Start, vectorized: bool) -> pyo.Concret
     z = Margins(Features(program.design, program.work, program.target.unit), [*theta, model.intercept])
     if not vectorized:
         model.rows = pyo.RangeSet(0, len(z) - 1)
-        model.margin = pyo.Expression(model.rows, rule=lambda _, i: z[i])
+        model.margin = pyo.Expression(model.rows, rule=dict(enumerate(z)))
         z.expressions = list(model.margin.values())
     model.margins = z
 

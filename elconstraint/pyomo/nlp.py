@@ -62,7 +62,7 @@ class NLP:
         self.constraints = list(model.component_data_objects(pyo.Constraint, active=True))
         triples = [constraint.to_bounded_expression(evaluate_bounds=True) for constraint in self.constraints]
         self.row_bounds = _bounds([(lower, upper) for lower, _, upper in triples])
-        bodies = [self.sense * self.objective.expr if objectives else 0, *(body for _, body, _ in triples)]
+        bodies = [self.sense * objectives[0].expr if objectives else 0, *(body for _, body, _ in triples)]
         self.algebra = Algebraic(bodies, lambda row: [self.objective, *self.constraints][row].name)
         self.groups = group_sums(self.algebra.sums)
         self._number_variables()

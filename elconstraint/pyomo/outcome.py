@@ -17,23 +17,23 @@ def read_outcome(model: Any, program: Program, results: Any) -> tuple[Outcome, s
     """The outcome, the solver's name and its seconds."""
     beta = read_beta(model, program.design.encoding.names)
     values, run, seconds = getattr(model, "_last_solve", ([], None, 0.0))
-    solver = "pyomo"
-    if results is not None:
+    loaded = model.solutions[0] if len(model.solutions) else None
+    ours = run is not None and all(variable.value == value for variable, value in values)
+    theirs = loaded and all(v.value == entry["Value"] for v, entry in loaded._entry["variable"].values())
+    solver = "ipopt" if ours else "pyomo"
+    if ours:
+        outcome = Outcome(beta, run.termination, run.iterations, run.message)
+    elif results is not None and (theirs or not (loaded or run or len(results.solution))):
         outcome = Outcome(beta, termination_of(results), message=str(results.solver.message))
-    elif run is not None and all(variable.value == value for variable, value in values):
-        outcome, solver = Outcome(beta, run.termination, run.iterations, run.message), "ipopt"
-    elif len(model.solutions):
-        record = model.solutions[0]._metadata
-        solved = str(record["status"]) in (
-            "optimal",
-            "locallyOptimal",
-            "globallyOptimal",
-        ) or "Optimal" in str(record["message"])
-        outcome = Outcome(beta, "locally_optimal" if solved else "failed", message=str(record["message"]))
+    elif loaded and theirs:
+        status, message = (str(loaded._metadata[name]) for name in ("status", "message"))
+        solved = status.lower().endswith("optimal") or "Optimal" in message
+        outcome = Outcome(beta, "locally_optimal" if solved else "failed", message=message)
     else:
-        outcome = Outcome(
-            beta, "unsolved", message="The model has no record of a solve. Pass the solver's results."
+        message = (
+            "The variables do not hold the values of a recorded solve. Solve, load, and pass the results."
         )
+        outcome = Outcome(beta, "unsolved", message=message)
     if not np.isfinite(beta).all():
         outcome = outcome._replace(beta=None, termination="failed")
     elif outcome.termination == "locally_optimal" and (broken := _first_violated(model)):
@@ -42,10 +42,15 @@ def read_outcome(model: Any, program: Program, results: Any) -> tuple[Outcome, s
 
 
 def _first_violated(model: Any) -> str | None:
-    """Among the user's own constraints. The fairness blocks are verified from θ instead."""
+    """Among the user's own constraints and bounds. The fairness blocks are verified from θ instead."""
     for constraint in model.component_data_objects(pyo.Constraint, active=True):
         if not hasattr(constraint.parent_block(), "_fairness"):
             value = pyo.value(constraint.body, exception=False)
             if value is None or constraint.slack() < -TOLERANCE * max(1, abs(value)):
                 return constraint.name
+    for variable in model.component_data_objects(pyo.Var, active=True):
+        if variable.value is not None:
+            lower, upper = (variable.value if bound is None else bound for bound in variable.bounds)
+            if max(lower - variable.value, variable.value - upper) > TOLERANCE * max(1, abs(variable.value)):
+                return f"The bound on {variable.name}"
     return None

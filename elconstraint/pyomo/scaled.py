@@ -162,12 +162,14 @@ class Scaled:
 
 
 def _fairness_blocks(model: Any, nlp: NLP) -> list[Fair]:
-    """Those that are whole. One with a row switched off or λ fixed is solved as the plain algebra it is."""
+    """Those that are whole. One with a row switched off or rewritten, or λ fixed, is solved as the plain algebra it is."""
     row_of = {id(constraint): row for row, constraint in enumerate(nlp.constraints)}
     found = []
     for block in model.block_data_objects(active=True):
         if fairness := getattr(block, "_fairness", None):
             is_test = isinstance(fairness.condition, Likelihood)
+            if is_test and (block.chi2.expr is not fairness.chi2 or not 1e-12 < block.bound.value < np.inf):
+                continue
             rows = (
                 [block.chi2, *block.lambda_equation.values()] if is_test else list(block.covariance.values())
             )

@@ -16,6 +16,8 @@ Engine = Callable[[Scaled, Attempt], Run]
 SOLVED = "locally_optimal"
 PATIENCE = 61  # not a round number, which a user might pick as a limit
 RESTARTS = 5
+FEW_VARIABLES = 20
+COLLAPSED = 0.2  # a range of scores
 NO_OPTIMUM = "No start led to an optimum."
 
 
@@ -64,7 +66,12 @@ class _Search:
     def __init__(self, problem: Scaled, engine: Engine) -> None:
         self.problem, self.engine, self.iterations = problem, engine, 0
         self.tests = [fair for fair in problem.fair if isinstance(fair.fairness.condition, Likelihood)]
+        self._chi2 = [test.rows[0] for test in self.tests]
         self.found: list[Run] = []
+        lams, variables = sum(len(test.lam) for test in self.tests), len(problem.x_scale)
+        self.crowded = (
+            lams > 1 and variables - lams <= lams + 2 and variables <= FEW_VARIABLES
+        )  # about a test for each feature
 
     def best(self) -> Run:
         problem = self.problem
@@ -99,7 +106,7 @@ class _Search:
         """(8) itself, or with each χ² bound times its share. A verified answer to (8) is remembered."""
         row_bounds = self.problem.row_bounds.copy()
         if shares is not None:
-            row_bounds[1, [test.rows[0] for test in self.tests]] *= shares
+            row_bounds[1, self._chi2] *= shares
         for _ in range(RESTARTS):
             run = self._run(Attempt(x, y, self.problem.bounds, row_bounds, PATIENCE))
             if not np.array_equal(row_bounds, self.problem.row_bounds):
@@ -131,8 +138,19 @@ class _Search:
         return x, np.array(ratios)
 
     def _is_routine(self, start: Array, run: Run) -> bool:
-        """Whether the run stayed near its start. On the way into the tip, λ grows as the margins shrink."""
-        return all(np.linalg.norm(run.x[t.lam]) <= 3 * np.linalg.norm(start[t.lam]) + 3 for t in self.tests)
+        """Whether the run kept away from the tip, on the way to which λ grows and the scores draw together."""
+        grown = (
+            np.linalg.norm(run.x[test.lam]) > 3 * np.linalg.norm(start[test.lam]) + 3 for test in self.tests
+        )
+        return not (any(grown) or self._collapsed(run.x) or (self.crowded and run.y[self._chi2].max() > 1e-6))
+
+    def _collapsed(self, x: Array) -> bool:
+        for test in self.tests:
+            features = test.fairness.margins.features
+            ends = self._scores(x, test).collect(lambda scores: (scores.min(), scores.max()))
+            if np.ptp(ends) < COLLAPSED * (features.unit if features else 1):
+                return True
+        return False
 
     def _relaxed(self, x: Array, limits: list[Array]) -> Run:
         """With λ fixed at 0 the λ equation reads Σ g, which is then kept within ± its limit."""
@@ -189,7 +207,32 @@ class _Search:
             self._follow(
                 self._relaxed(strict.x, [0.1 * p * size for p, size in zip(pull, sums, strict=True)]), 3
             )
-        return min(self.found, key=lambda run: problem.objective(run.x), default=last)
+        if self.crowded:
+            self._scatter(strict.x if strict.termination == SOLVED else 0 * x, free.x)
+        return self._best(last)
+
+    def _scatter(self, tip: Array, free: Array) -> None:
+        """With few features the cone can fall into narrow pieces that no path reaches, so try seeded points."""
+        problem, rng = self.problem, np.random.default_rng(0)
+        reach = np.abs(free - tip) + np.abs(free - tip).mean()
+        steps = (free - tip + reach * rng.normal(size=(200, len(tip)))) * rng.uniform(0.02, 0.5, (200, 1))
+        y = np.zeros(len(problem.row_scale))
+        y[self._chi2] = 1
+        at_tip = problem.objective(tip)
+
+        def rank(x: Array, ratios: Array) -> tuple[float, ...]:
+            return problem.objective(x) >= at_tip, max(ratios.max(), 1), problem.objective(x)
+
+        for spread in (0.3, 0.1, 0):  # each round draws around the best points of the last
+            tried = [self._excess(x.clip(*problem.bounds)) for x in tip + steps]
+            tried.sort(key=lambda each: rank(*each))
+            steps = np.repeat([x - tip for x, _ in tried[:10]], 15, axis=0)
+            steps *= 1 + spread * rng.normal(size=steps.shape) + spread * rng.normal(size=(len(steps), 1))
+        for x, _ in tried[:3]:
+            self._joint(x, y)
+
+    def _best(self, default: Run) -> Run:
+        return min(self.found, key=lambda run: self.problem.objective(run.x), default=default)
 
     def _keep_if_passing(self, relaxed: Run) -> bool:
         """Remember a relaxation's answer if it passes the tests as it is."""

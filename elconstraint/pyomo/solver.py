@@ -69,11 +69,18 @@ class ELConstraintSolver:
         options: dict[str, Any] | None = None,
         load_solutions: bool = True,
         timelimit: float | None = None,
+        logfile: str | None = None,
+        keepfiles: bool = False,
+        symbolic_solver_labels: bool = False,
     ) -> SolverResults:
-        """`options` are IPOPT's. Duals go to the suffixes `dual`, `ipopt_zL_out` and `ipopt_zU_out`."""
+        """`options` are IPOPT's. Duals go to the suffixes `dual`, `ipopt_zL_out` and `ipopt_zU_out`.
+
+        No model file is written, so `keepfiles` and `symbolic_solver_labels` have nothing to act on.
+        """
         began = time.monotonic()
         deadline = began + (np.inf if timelimit is None else timelimit)
-        engine = Ipopt({**self.options, **(options or {})}, deadline, tee)
+        log = {"output_file": str(logfile), "file_print_level": 5} if logfile else {}
+        engine = Ipopt({**log, **self.options, **(options or {})}, deadline, tee)
         problem = Scaled(model)
         if not problem.nlp.variables:
             raise InputError("The model has no free variable in an active objective or constraint.")

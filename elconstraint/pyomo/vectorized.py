@@ -6,11 +6,16 @@ import numpy as np
 import pyomo.environ as pyo
 
 from ..blocks import Array
+from ..errors import InputError
 from ..rowsums import Evaluation, RowSums
 from .rowsum import RowSum, Source
 
 
 def is_free(argument: Any) -> bool:
+    if pyo.is_potentially_variable(argument) and not argument.is_variable_type():
+        raise InputError(
+            f"A vectorised sum takes variables, not {argument}. Build the model with vectorized=False."
+        )
     return bool(pyo.is_potentially_variable(argument) and not argument.fixed)
 
 

@@ -53,13 +53,13 @@ def _solve(member: str, program: Program, request: Request) -> Outcome:
         if remaining <= 0:
             return Outcome(None, "time_limit")
         solver = pyo.SolverFactory(member)
-        solver.options.update((IPOPT_DEFAULTS if member == "ipopt" else {}) | request.options)
+        options = (IPOPT_DEFAULTS if member == "ipopt" else {}) | request.options
         limit: dict[str, Any] = {"timelimit": remaining} if remaining < np.inf else {}
         try:
-            results = solver.solve(model, load_solutions=False, **limit)
+            results = solver.solve(model, load_solutions=False, options=options, **limit)
         except subprocess.TimeoutExpired:
             return Outcome(None, "time_limit")
-        except ApplicationError as error:
+        except (ApplicationError, RuntimeError, OSError) as error:
             log = str(getattr(solver, "_log", "") or error).strip()
             if request.options and re.search("option|keyword", log, re.IGNORECASE):
                 raise InputError(f"{member} refuses the options {request.options}: {log[-300:]}") from None
