@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import elconstraint as elc
-from elconstraint.files import Source, merge_spellings, refuse_dates
+from elconstraint.files import Source, merge_spellings
 
 pytestmark = pytest.mark.filterwarnings("ignore::elconstraint.DataWarning")
 
@@ -133,13 +133,14 @@ def test_dates_are_no_categories_unless_they_are_few(read, form):
     days = pd.date_range("2020-01-01", periods=30, freq="1001h").strftime(form)
     table = read(pd.DataFrame({"opened": days, "paid": "yes"}).to_csv(index=False))
     with pytest.raises(elc.InputError, match="'opened' holds dates"):
-        refuse_dates(table, but=())
-    refuse_dates(read(table.head(12).to_csv(index=False)), but=())
+        elc.Problem(table, np.arange(30) % 2)
+    assert elc.Problem(table.head(12), np.arange(12) % 2).solve().ok
 
 
 @pytest.mark.parametrize("form", ["{0}-{0}9", "{0}.1.2", "Market {0}", "11-10{0}"])
 def test_bands_and_codes_are_no_dates(form):
-    refuse_dates(pd.DataFrame({"code": [form.format(k) for k in range(10, 40)], "raw": b"\xff"}), but=())
+    table = pd.DataFrame({"code": [form.format(k) for k in range(10, 40)] * 3})
+    assert len(elc.Problem(table, np.arange(90) % 7 > 2).solve().coef) == 30
 
 
 def test_a_file_without_a_header_is_recognised_and_can_be_named(read):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import InputError
-from ..files import Source, merge_spellings, refuse_dates
+from ..files import Source, merge_spellings
 from .console import progress
 from .options import given
 
@@ -28,6 +28,4 @@ def role_columns(args: Namespace) -> list[str]:
 
 
 def read_training_table(args: Namespace) -> Any:
-    table = read(args, role_columns(args), others=True, drop=args.drop, text=args.categorical)
-    refuse_dates(table, but=args.categorical)
-    return merge_spellings(table)
+    return merge_spellings(read(args, role_columns(args), others=True, drop=args.drop, text=args.categorical))

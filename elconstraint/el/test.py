@@ -94,6 +94,9 @@ class ELTest:
         return f"ELTest(statistic={self.statistic:.6g}, df={self.df}, p_value={self.p_value:.4g})"
 
     def _point(self, mean: Any) -> Array:
+        if hasattr(mean, "keys") and set(map(str, mean.keys())) == set(self.columns):
+            by_name = {str(name): value for name, value in mean.items()}
+            mean = [by_name[name] for name in self.columns]
         try:
             point = np.broadcast_to(np.asarray(mean, dtype=float), self.estimate.shape)
         except (TypeError, ValueError):
