@@ -83,13 +83,16 @@ def path():
     X, y, S = inputs.adult()
     single = timed(lambda: elc.Problem(X, y, sensitive_features=S).solve())
 
-    def twenty():
-        problem, result = elc.Problem(X, y, sensitive_features=S, constraints=[]), None
-        for alpha in np.linspace(0.05, 0.95, 20):
-            result = problem.with_constraints(elc.EmpiricalLikelihood(alpha)).solve(start=result)
-            assert result.ok
-
-    row("A 20-point path, Adult", timed(twenty), "one fit", single.seconds, 6)
+    X_test, y_test, S_test = inputs.adult("test")
+    path = {
+        "score": "probability",
+        "alphas": np.linspace(0.01, 0.96, 20),
+        "thresholds": [],
+        "progress": False,
+    }
+    twenty = timed(lambda: elc.compare(X, y, sensitive_features=S, test=(X_test, y_test, S_test), **path), 6)
+    assert twenty.value.table["accuracy"].notna().all()
+    row("`compare` on a 20-point path, Adult", twenty, "one fit", single.seconds, 6)
 
 
 def audit():

@@ -1,5 +1,6 @@
 """Rows held as a list of blocks. All work that grows with the rows is a map or a sum over them."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -47,6 +48,7 @@ class Blocks(Generic[B]):
         if rows <= size:
             return self
         (whole,) = self.items
+        size = math.ceil(rows / math.ceil(rows / size))  # even blocks keep threads equally busy
         return Blocks([take(whole, slice(start, start + size)) for start in range(0, rows, size)])
 
     def _task(self, function: Callable[..., R], args: tuple[Any, ...]) -> Callable[[int], R]:

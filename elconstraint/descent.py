@@ -12,6 +12,7 @@ from .conditions import Box, Likelihood
 from .linalg import inverse_root, unit_diagonal
 from .program import Program
 from .rowsums import Evaluation, RowSums
+from .threads import WIDE
 
 MAX_STEPS = 30
 
@@ -38,7 +39,7 @@ class Descent:
         self.radii = [np.sqrt(c.bound) if isinstance(c, Likelihood) else 0.0 for c in program.conditions]
         self.nu, self.variance = np.zeros(len(self.outputs)), np.eye(len(self.outputs))
         self.factor: tuple[Any, Array] | None = None  # Cholesky's, of the Hessian scaled to a unit diagonal
-        self.borrowed: tuple[Any, Array] | None = None  # a sample's, good for the first step
+        self.borrowed: list[tuple[Any, Array]] = []  # a sample's, one for each step that it is good for
         self.width = len(program.ridge) + 1
         self.free = slice(self.width - (not program.fit_intercept))
         self.penalty = np.diag(np.append(program.ridge, 0))
@@ -99,7 +100,7 @@ class Descent:
         return [blocks[0], *blocks[2:]]
 
     def _solve(self, at: Evaluation, vectors: Array) -> Array:
-        self.factor, self.borrowed = self.borrowed or self._factorise(at), None
+        self.factor = self.borrowed.pop() if self.borrowed else self._factorise(at)
         if self.factor is None:
             return np.full_like(vectors, np.nan)
         factor, scale = self.factor
@@ -118,12 +119,13 @@ class Descent:
                 return cho_factor(hessian.T, overwrite_a=True, check_finite=False), scale
         return None
 
-    def lendable(self) -> tuple[Any, Array] | None:
+    def lendable(self) -> list[tuple[Any, Array]]:
         """The last Hessian, if this sample has enough rows of every column for it to stand for all rows."""
-        if self.factor is None:
-            return None
         scales = np.append(self.program.design.encoding.scales, 1)[self.free]
-        return self.factor if (self.factor[1] / scales).min() ** 2 > 10 * self.thinning else None
+        if self.factor is None or (self.factor[1] / scales).min() ** 2 < 10 * self.thinning:
+            return []
+        # A wide Hessian costs many steps' work, so it is not formed on all rows until they have nearly settled.
+        return [self.factor] * (1 if self.width < WIDE else 3)
 
     def _pull_in(self, free: Array, response: Array) -> None:
         """Set ν so that free − response·ν lies in every condition's region, taking the conditions in turn."""

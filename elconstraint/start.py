@@ -39,7 +39,7 @@ def boundary_start(program: Program, beta: Array | None = None, deadline: float 
         descent = Descent(program, deadline)
         if beta is not None:
             beta = program.design.shifted(beta)
-        elif (step := program.design.rows // max(SAMPLE_ROWS, 100 * len(program.ridge))) >= 4:
+        elif (step := program.design.rows // max(SAMPLE_ROWS, 60 * len(program.ridge))) >= 4:
             sample = Descent(program, deadline, min(step, 20))
             beta = sample.run(None)
             descent.nu, descent.borrowed = sample.nu, sample.lendable()

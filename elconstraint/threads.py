@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 R = TypeVar("R")
 C = TypeVar("C")
 
-FEWEST_TASKS = 4
+FEWEST_TASKS = 2
 WIDE = 400  # columns from which a single product or factorisation gains from BLAS's threads
 
 

@@ -75,7 +75,7 @@ class Verifier:
         program = _afresh(self.program)
         tables = {"fair": self._rates(program, beta)}
         if self.tied or program.quadratic is not None:
-            free = Fitter(replace(program, quadratic=None), "auto", Request()).fit([])
+            free = Fitter(replace(program, quadratic=None), "auto", Request()).fit([], beta)
             if free.beta is not None and free.termination in SUCCESS:
                 tables["unconstrained"] = self._rates(program, free.beta)
         findings = list(small_groups(self.population, self.tied))

@@ -16,6 +16,8 @@ def cluster(args: Namespace) -> Iterator[None]:
     if "data" not in args:
         yield
         return
+    # NumPy first: in a conda environment Arrow would load the system's C++ library, which is too old for cyipopt.
+    import numpy  # noqa: F401
     from pyarrow import ArrowException
 
     with ExitStack() as stack:

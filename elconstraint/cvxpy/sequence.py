@@ -9,11 +9,12 @@ from cvxpy.problems.problem import SolverStats
 from cvxpy.reductions.solution import Solution, failure_solution
 
 from ..blocks import Array
+from .anchor import first_anchor
 from .approximation import Approximation
 from .constrain import NonConvexFairness
 from .convex import SOLVED, ConvexSolver
 
-SETTLED = 1e-7  # the relative change in the objective at which the sequence ends
+SETTLED = 1e-6  # the relative change in the objective at which the sequence ends
 INFEASIBLE = (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE)
 
 
@@ -57,7 +58,10 @@ class _Sequence:
             known = status in SOLVED and all(mark.args[0].value is not None for mark in self.marks)
             if known and max(self._excesses()) <= 0:
                 return status
-            anchors = self._margins() if known else [np.zeros(mark.args[0].size) for mark in self.marks]
+            anchors = [
+                first_anchor(m.args[0], m.condition) if known else np.zeros(m.args[0].size)
+                for m in self.marks
+            ]
 
         value, violation, pace, last_move = np.inf, np.inf, 1.0, None
         while self.convex.solves < max_solves:

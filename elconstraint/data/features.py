@@ -14,7 +14,7 @@ from .dates import refuse_dates
 from .encoding import Categorical, Encoding, Numeric, count_gaps
 from .levels import count_missing, name_levels
 from .matrix import Matrix
-from .spread import SAMPLE_ROWS, Spread, measure
+from .spread import EXACT_ROWS, SAMPLE_ROWS, Spread, measure
 from .table import Factor, Table, is_quantity
 
 MAX_WIDTH = 5_000  # the Hessian is dense: 200 MB at this width
@@ -85,9 +85,9 @@ def read_design(
     numbers = tables.map(Table.matrix, numeric_names)
     gaps = tables.sum(count_gaps, numeric_names, numbers)
     spreads = measure(numbers, mass, tables.map(lambda table: table.offset), rows)
-    numeric = []
+    numeric, sampled = [], rows if rows <= EXACT_ROWS else SAMPLE_ROWS
     for name, spread, missing in zip(numeric_names, spreads, gaps.tolist(), strict=True):
-        if header.named and name not in continuous and _numbers_rows(name, spread, min(rows, SAMPLE_ROWS)):
+        if header.named and name not in continuous and _numbers_rows(name, spread, sampled):
             raise _identifier(name, "continuous")
         if not 1e-100 < spread.scale < 1e100:
             raise InputError(f"Column {name!r} of X varies by about {spread.scale:.0e}. Change its units.")

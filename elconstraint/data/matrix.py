@@ -73,7 +73,10 @@ class Matrix:
         return (self.bundles[-1].columns.stop if self.bundles else self.numbers.shape[1]) + 1
 
     def take(self, rows: slice | Array) -> "Matrix":
-        return Matrix(self.numbers[rows], self.codes[:, rows], self.bundles)
+        is_run = isinstance(rows, slice) and sparse.issparse(self.numbers)
+        return Matrix(
+            _view(self.numbers, rows) if is_run else self.numbers[rows], self.codes[:, rows], self.bundles
+        )
 
     def times(self, beta: Array) -> Array:
         product = self.numbers @ beta[: self.numbers.shape[1]] + beta[-1]
@@ -138,6 +141,15 @@ class Matrix:
         indices = (self.codes + starts[:-1, None]).T.astype(np.int32, order="C").ravel()
         pointers = np.arange(0, len(indices) + 1, len(self.bundles), dtype=np.int32)
         return sparse.csc_array((np.ones(len(indices)), indices, pointers), shape=(starts[-1], self.rows))
+
+
+def _view(numbers: sparse.csr_array, rows: Any) -> sparse.csr_array:
+    """Consecutive rows that share their entries with the whole. SciPy's own slice copies them."""
+    start, stop, _ = rows.indices(numbers.shape[0])
+    view, stored = sparse.csr_array((stop - start, numbers.shape[1])), slice(*numbers.indptr[[start, stop]])
+    view.data, view.indices = numbers.data[stored], numbers.indices[stored]
+    view.indptr = numbers.indptr[start : stop + 1] - numbers.indptr[start]
+    return view
 
 
 def _numeric_gram(numbers: Any, weights: Array) -> Array:

@@ -9,8 +9,9 @@ from scipy import sparse
 
 from ..blocks import Array, Blocks, total
 
-SAMPLE_ROWS = 50_021  # beyond this, quantiles come from evenly spaced rows; a prime avoids periodic data
-FEW = 100  # a sample with fewer values off the median says too little of the spread
+EXACT_ROWS = 65_536  # beyond this, quantiles come from evenly spaced rows
+SAMPLE_ROWS = 15_013  # a prime, which keeps out of step with periodic data
+FEW = 30  # a sample with fewer values off the median says too little of the spread
 
 
 class Distribution(NamedTuple):
@@ -46,7 +47,7 @@ def pool(parts: Sequence[Distribution]) -> Distribution:
 
 def sample_positions(offset: int, length: int, rows: int) -> slice | Array:
     """Which rows of a block are in the sample. It does not depend on where the blocks were cut."""
-    if rows <= SAMPLE_ROWS:
+    if rows <= EXACT_ROWS:
         return slice(None)
     positions = np.arange(SAMPLE_ROWS) * rows // SAMPLE_ROWS - offset
     return positions[(positions >= 0) & (positions < length)]
@@ -96,7 +97,7 @@ def measure(
         return list(column_distributions(matrix[at], None if mass is None else mass[at]))
 
     found = [pool(parts) for parts in zip(*matrices.collect(sampled, weights, offsets), strict=True)]
-    thin = [j for j, column in enumerate(found) if rows > SAMPLE_ROWS and _is_thin(column)]
+    thin = [j for j, column in enumerate(found) if rows > EXACT_ROWS and _is_thin(column)]
     if thin:
         whole = matrices.collect(
             lambda matrix, mass: list(column_distributions(matrix[:, thin], mass)), weights

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,10 +31,9 @@ class Factor(NamedTuple):
 
 
 def factorize(values: Any) -> Factor:
-    codes, levels = pd.factorize(values)
-    return Factor(
-        codes, [level.item() if isinstance(level, np.generic) else level for level in levels.tolist()]
-    )
+    codes, levels = values.factorize() if hasattr(values, "factorize") else pd.factorize(values)
+    plain = np.asarray(levels, dtype=object).tolist()
+    return Factor(codes, [level.item() if isinstance(level, np.generic) else level for level in plain])
 
 
 class Table:
@@ -95,7 +95,7 @@ class Table:
                 values = self.data[:, position]
                 self._columns[name] = factorize(values) if values.dtype.kind == "b" else values
             else:
-                self._columns[name] = self._read(name, self.data[self.data.columns[position]])
+                self._columns[name] = self._read(name, self._series[position])
         return self._columns[name]
 
     def factor(self, name: str) -> Factor:
@@ -153,6 +153,10 @@ class Table:
                 f"{place} has {what} in {unit}{'s' * (len(rows) > 1)} {listing(labels)}. {advice}".strip()
             )
 
+    @cached_property
+    def _series(self) -> list[pd.Series]:
+        return [series for _, series in self.data.items()]
+
     def _read(self, name: str, series: pd.Series) -> Array | Factor:
         if series.dtype == object:
             kind = pd.api.types.infer_dtype(series)
@@ -203,7 +207,9 @@ def _is_float(dtype: Any) -> bool:
 def _two_dimensional(data: Any, role: str) -> Any:
     if isinstance(data, pd.DataFrame) or sparse.issparse(data):
         return data
-    if isinstance(data, pd.Series | pd.Categorical | pd.Index | dict):
+    if isinstance(data, pd.Series):
+        return data.to_frame()
+    if isinstance(data, pd.Categorical | pd.Index | dict):
         return pd.DataFrame(data)
     if hasattr(data, "to_pandas"):  # Polars and Arrow
         return _two_dimensional(data.to_pandas(), role)
