@@ -21,7 +21,7 @@ def read_outcome(model: Any, program: Program, results: Any) -> tuple[Outcome, s
     ours = run is not None and all(variable.value == value for variable, value in values)
     theirs = loaded and all(v.value == entry["Value"] for v, entry in loaded._entry["variable"].values())
     solver = "ipopt" if ours else "pyomo"
-    if ours:
+    if run is not None and ours:
         outcome = Outcome(beta, run.termination, run.iterations, run.message)
     elif results is not None and (theirs or not (loaded or run or len(results.solution))):
         outcome = Outcome(beta, termination_of(results), message=str(results.solver.message))

@@ -162,7 +162,7 @@ class Scaled:
 
 
 def _fairness_blocks(model: Any, nlp: NLP) -> list[Fair]:
-    """Those that are whole. One with a row switched off or rewritten, or λ fixed, is solved as the plain algebra it is."""
+    """Those that are as built. One with a row switched off or rewritten, or λ fixed, is solved as it stands."""
     row_of = {id(constraint): row for row, constraint in enumerate(nlp.constraints)}
     found = []
     for block in model.block_data_objects(active=True):
