@@ -78,13 +78,7 @@ def draw(rng, attribute, effect, design, rows):
         y = rng.random(rows) < chance[who]
     if np.ptp(values[who]) == 0:  # no one of the minority was drawn, and an audit would refuse the sample
         return draw(rng, attribute, effect, design, rows)
-    return {
-        "y": y,
-        "y_pred": score[who] > 0.5,
-        "y_score": score[who],
-        "sensitive_features": values[who],
-        **extra,
-    }
+    return {"y": y, "y_pred": score[who] > 0.5, "y_score": score[who], "sensitive_features": values[who], **extra}
 
 
 def true_rates(attribute, effect, members):
@@ -129,9 +123,7 @@ def trial(rng, attribute, effect, design, rows, small_sample):
 
 
 def cell(attribute, gap, design, rows, repeats, small_sample=True):
-    rng = np.random.default_rng(
-        [ATTRIBUTES.index(attribute), list(EFFECTS).index(gap), DESIGNS.index(design), rows]
-    )
+    rng = np.random.default_rng([ATTRIBUTES.index(attribute), list(EFFECTS).index(gap), DESIGNS.index(design), rows])
     trials = [trial(rng, attribute, EFFECTS[gap], design, rows, small_sample) for _ in range(repeats)]
     return pd.Series(pd.DataFrame(trials).mean().to_dict())
 
@@ -150,9 +142,7 @@ def markdown(results, measure):
         gaps = EFFECTS if measure == "coverage" else ["zero"]
         shares = [[results[rows, attribute, design, gap][measure, name] for gap in gaps] for name in names]
         cells = [
-            " / ".join(
-                f"{100 * s:.1f}" if on_target(measure, rows, s) else f"**{100 * s:.2f}**" for s in each
-            )
+            " / ".join(f"{100 * s:.1f}" if on_target(measure, rows, s) else f"**{100 * s:.2f}**" for s in each)
             for each in shares
         ]
         lines.append([f"{rows:,}", attribute, design, *cells])
@@ -163,9 +153,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=2000)
     parser.add_argument("--rows", type=int, nargs="+", default=[200, 2000, 20000])
-    parser.add_argument(
-        "--plain", action="store_true", help="the paper's χ², with no small-sample correction"
-    )
+    parser.add_argument("--plain", action="store_true", help="the paper's χ², with no small-sample correction")
     options = parser.parse_args()
     cells = list(product(options.rows, ATTRIBUTES, DESIGNS, EFFECTS))
     results = {

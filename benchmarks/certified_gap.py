@@ -67,20 +67,14 @@ def trial(world, rows, seed):
 
 
 def main(repeats):
-    print(
-        "| Rows | Features | Minority | Certified | Certified wrongly | Mean true gap | Accuracy given up |"
-    )
+    print("| Rows | Features | Minority | Certified | Certified wrongly | Mean true gap | Accuracy given up |")
     print("| ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     for rows, width, minority in product((1000, 10_000), (5, 50), (0.5, 0.1)):
         world = World(width, minority)
         trials = Parallel(-1)(delayed(trial)(world, rows, (rows, width, seed)) for seed in range(repeats))
         gaps, accuracies = np.transpose(trials)
         ok = ~np.isnan(gaps)
-        means = (
-            f"{gaps[ok].mean():.3f} | {world.best_accuracy() - accuracies[ok].mean():.3f}"
-            if ok.any()
-            else "– | –"
-        )
+        means = f"{gaps[ok].mean():.3f} | {world.best_accuracy() - accuracies[ok].mean():.3f}" if ok.any() else "– | –"
         print(
             f"| {rows:,} | {width} | {minority:.0%} | {ok.mean():.1%} | {np.mean(gaps > MAX_GAP):.1%} | {means} |",
             flush=True,

@@ -13,22 +13,13 @@ def fair_fit(X, y, S, budget=6.0):
     """The default fit, checked by testing its predictions anew."""
     ours = timed(lambda: elc.Problem(X, y, sensitive_features=S).solve(), budget)
     p_value = elc.covariance_test(ours.value.predict_proba(X)[:, 1], S).p_value
-    assert (
-        ours.value.ok
-        and p_value > 0.05 - 1e-5
-        and (p_value < 0.05 + 1e-5 or not ours.value.constraints[0].active)
-    )
+    assert ours.value.ok and p_value > 0.05 - 1e-5 and (p_value < 0.05 + 1e-5 or not ours.value.constraints[0].active)
     return ours
 
 
 def on_table(job, X, y, S, dense=True, **targets):
     ours = fair_fit(X, y, S)
-    row(
-        job,
-        ours,
-        *fastest_sklearn(formats(lambda as_sparse: inputs.one_hot(X, as_sparse), dense), y),
-        **targets,
-    )
+    row(job, ours, *fastest_sklearn(formats(lambda as_sparse: inputs.one_hot(X, as_sparse), dense), y), **targets)
     return ours
 
 
@@ -44,34 +35,22 @@ def adult():
     matrices = [inputs.one_hot(X, as_sparse) for as_sparse in (False, True)]
     problem, newton = elc.Problem(X, y, sensitive_features=S), LogisticRegression(solver="newton-cholesky")
     plain = min(timed(lambda matrix=matrix: newton.fit(matrix, y)).seconds for matrix in matrices)
-    row(
-        "EL, Adult, `solve()` alone",
-        timed(lambda: problem.solve("ipopt")),
-        "newton-cholesky, fit alone",
-        plain,
-        3,
-    )
+    row("EL, Adult, `solve()` alone", timed(lambda: problem.solve("ipopt")), "newton-cholesky, fit alone", plain, 3)
     reduction = timed(
         lambda: ExponentiatedGradient(newton, DemographicParity()).fit(matrices[0], y, sensitive_features=S)
     )
     row("EL, Adult", ours, "fairlearn ExponentiatedGradient", reduction.seconds, 1 / 20, 1 / 50)
 
-    zafar = timed(
-        lambda: elc.Problem(X, y, sensitive_features=S, constraints=elc.CovarianceThreshold(0.01)).solve()
-    )
+    zafar = timed(lambda: elc.Problem(X, y, sensitive_features=S, constraints=elc.CovarianceThreshold(0.01)).solve())
     scales = zafar.value.model.encoding.scales
     numeric = [feature.name for feature in zafar.value.model.encoding.numeric]
-    matrices[1] = (
-        matrices[1].multiply(np.append(X[numeric].std(ddof=0), scales[len(numeric) :]) / scales).tocsr()
-    )
+    matrices[1] = matrices[1].multiply(np.append(X[numeric].std(ddof=0), scales[len(numeric) :]) / scales).tocsr()
 
     def by_hand():
         theta = cp.Variable(matrices[1].shape[1])
         z, centred = matrices[1] @ theta + cp.Variable(), (S == "Male").to_numpy() - (S == "Male").mean()
         loss = cp.sum(cp.logistic(cp.multiply(np.where(y, -1, 1), z))) + cp.sum_squares(theta) / 2
-        return cp.Problem(cp.Minimize(loss), [cp.abs(centred @ z) / len(y) <= 0.01]).solve(cp.CLARABEL) / len(
-            y
-        )
+        return cp.Problem(cp.Minimize(loss), [cp.abs(centred @ z) / len(y) <= 0.01]).solve(cp.CLARABEL) / len(y)
 
     theirs = timed(by_hand)
     assert abs(theirs.value - zafar.value.objective) < 1e-6
@@ -88,9 +67,7 @@ def german():
         return DemographicParityClassifier(0.01, sensitive_cols=[0], penalty="l2").fit(matrix, y)
 
     theirs = timed(lego).seconds
-    zafar = timed(
-        lambda: elc.Problem(X, y, sensitive_features=S, constraints=elc.CovarianceThreshold(0.01)).solve()
-    )
+    zafar = timed(lambda: elc.Problem(X, y, sensitive_features=S, constraints=elc.CovarianceThreshold(0.01)).solve())
     assert abs(np.cov(S == "male", zafar.value.decision_function(X), ddof=0)[0, 1] - 0.01) < 1e-7
     row("Zafar, German credit", zafar, "scikit-lego", theirs, 1 / 10, 1 / 25)
     row("EL, German credit", on_table("EL, German credit", X, y, S), "scikit-lego", theirs, 1 / 10, 1 / 25)

@@ -39,10 +39,7 @@ class Task(NamedTuple):
 
 def make_task(name, table, label, sensitive, seed=0):
     table = table.rename(columns={label: "y", sensitive: "s"})
-    return Task(
-        f"{name}, {sensitive}",
-        *train_test_split(table, test_size=0.3, stratify=table["y"], random_state=seed),
-    )
+    return Task(f"{name}, {sensitive}", *train_test_split(table, test_size=0.3, stratify=table["y"], random_state=seed))
 
 
 def adult(folder, sensitive):
@@ -89,9 +86,7 @@ def exponentiated_gradient(task, criterion):
         rival = ExponentiatedGradient(LogisticRegression(solver="newton-cholesky"), moment)
         rival.fit(X, task.train["y"], sensitive_features=task.train["s"])
         seconds = time.process_time() - began
-        chance = pd.Series(
-            sum(w * rival.predictors_[k].predict(X_test) for k, w in rival.weights_.items()), y.index
-        )
+        chance = pd.Series(sum(w * rival.predictors_[k].predict(X_test) for k, w in rival.weights_.items()), y.index)
         sets = [y >= 0] if parity else [y == 0, y == 1]
         gap = max(np.ptp(chance[rows].groupby(task.test["s"]).mean()) for rows in sets)
         yield {"bound": bound, "gap": gap, "accuracy": 1 - (chance - y).abs().mean(), "seconds": seconds}
@@ -120,23 +115,14 @@ def rival(options):
             comparison = task.compare(criterion=criterion, score=SCORES, thresholds=[])
             theirs, table = pd.DataFrame(exponentiated_gradient(task, criterion)), comparison.table
             for score in SCORES:
-                path = table[
-                    table["method"].isin(["unconstrained", f"el_{score}"]) & (table["status"] == "ok")
-                ]
+                path = table[table["method"].isin(["unconstrained", f"el_{score}"]) & (table["status"] == "ok")]
                 curve = path[comparison.gap].to_numpy(), path["accuracy"].to_numpy()
                 theirs[score] = [accuracy_at(gap, *curve) for gap in theirs["gap"]] - theirs["accuracy"]
             ours = table[table["method"] != "unconstrained"]
             extremes = {"our least gap": ours[comparison.gap].min(), "failed": (ours["status"] != "ok").sum()}
             rows.append(theirs.assign(criterion=criterion, data=task.name, **extremes))
             comparison.plot(ax).set(title=task.name, xlabel=f"{criterion.replace('_', ' ')} gap")
-            ax.plot(
-                theirs["gap"],
-                theirs["accuracy"],
-                "X",
-                color="#009E73",
-                label="ExponentiatedGradient",
-                zorder=5,
-            )
+            ax.plot(theirs["gap"], theirs["accuracy"], "X", color="#009E73", label="ExponentiatedGradient", zorder=5)
             ax.get_legend().remove()
     for ax in axes:
         ax.set_axis_on() if ax.lines else ax.set_axis_off()
@@ -194,11 +180,7 @@ def menu(options):
         elc.CovarianceThreshold(0),
         elc.LossBudget(0.05),
         elc.CertifiedGap(0.05),
-        *(
-            elc.EmpiricalLikelihood(0.05, c, s)
-            for c in ("equal_opportunity", "equalized_odds")
-            for s in SCORES
-        ),
+        *(elc.EmpiricalLikelihood(0.05, c, s) for c in ("equal_opportunity", "equalized_odds") for s in SCORES),
         elc.GroupPenalty(1),
         elc.IndividualPenalty(0.01),
     ]
@@ -211,12 +193,8 @@ def menu(options):
 
 def main(arguments=None):
     parts = {part.__name__: part for part in (rival, scores, menu)}
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument(
-        "data", type=Path, help="the folder of compas.csv, acs_income.csv.gz and Adult's two files"
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder of compas.csv, acs_income.csv.gz and Adult's two files")
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--pictures", type=Path, default=Path(), help="the folder for frontier.png")
     parser.add_argument("--quick", action="store_true", help="the small data only, to see that it runs")

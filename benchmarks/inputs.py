@@ -22,11 +22,7 @@ def adult(part="train"):
 
 def german():
     table = elc.german_credit()
-    return (
-        table.drop(columns=["credit", "sex", "age", "personal_status"]),
-        table["credit"] == "good",
-        table["sex"],
-    )
+    return (table.drop(columns=["credit", "sex", "age", "personal_status"]), table["credit"] == "good", table["sex"])
 
 
 def acs():

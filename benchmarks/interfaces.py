@@ -19,19 +19,10 @@ import elconstraint.pyomo
 
 def executable():
     X, y, S = inputs.dense(5000, 50)
-    problem = elc.Problem(
-        X, y, sensitive_features=S, constraints=elc.EmpiricalLikelihood(score="margin"), l2=0
-    )
+    problem = elc.Problem(X, y, sensitive_features=S, constraints=elc.EmpiricalLikelihood(score="margin"), l2=0)
     ours, theirs = timed(lambda: problem.solve("ipopt")), timed(lambda: problem.solve("pyomo:ipopt"))
     assert abs(ours.value.loss - theirs.value.loss) < 1e-7
-    row(
-        "(8) at 5,000 × 50",
-        ours,
-        "`to_pyomo()` under the `ipopt` executable",
-        theirs.seconds,
-        1 / 100,
-        1 / 200,
-    )
+    row("(8) at 5,000 × 50", ours, "`to_pyomo()` under the `ipopt` executable", theirs.seconds, 1 / 100, 1 / 200)
 
 
 def plugins():
@@ -69,9 +60,7 @@ def plugins():
         loss = cp.sum(cp.logistic(cp.multiply(np.where(y, -1, 1), z))) + cp.sum_squares(theta) / 2
         problem = cp.Problem(cp.Minimize(loss), elc.cvxpy.constrain(z, S, constraint))
         problem.solve(method="elconstraint", solver=cp.CLARABEL)
-        assert problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) and all(
-            c.value(1e-6) for c in problem.constraints
-        )
+        assert problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) and all(c.value(1e-6) for c in problem.constraints)
 
     zafar = timed(lambda: through_cvxpy(elc.CovarianceThreshold(0.01))).seconds
     for score in ("margin", "probability"):
@@ -84,12 +73,7 @@ def path():
     single = timed(lambda: elc.Problem(X, y, sensitive_features=S).solve())
 
     X_test, y_test, S_test = inputs.adult("test")
-    path = {
-        "score": "probability",
-        "alphas": np.linspace(0.01, 0.96, 20),
-        "thresholds": [],
-        "progress": False,
-    }
+    path = {"score": "probability", "alphas": np.linspace(0.01, 0.96, 20), "thresholds": [], "progress": False}
     twenty = timed(lambda: elc.compare(X, y, sensitive_features=S, test=(X_test, y_test, S_test), **path), 6)
     assert twenty.value.table["accuracy"].notna().all()
     row("`compare` on a 20-point path, Adult", twenty, "one fit", single.seconds, 6)
@@ -102,14 +86,9 @@ def audit():
     (X, y, _), (X_test, y_test, S) = inputs.adult(), inputs.adult("test")
     scores = elc.Problem(X, y).solve().predict_proba(X_test)[:, 1]
     ours = timed(lambda: elc.audit(y_test, scores > 0.5, scores, sensitive_features=S).to_dict())
-    rates = {
-        name: getattr(metrics, name)
-        for name in ("selection_rate", "true_positive_rate", "false_positive_rate")
-    }
+    rates = {name: getattr(metrics, name) for name in ("selection_rate", "true_positive_rate", "false_positive_rate")}
     data = {"y_true": y_test, "y_pred": scores > 0.5, "sensitive_features": S}
-    theirs = timed(
-        lambda: metrics.MetricFrame(metrics=rates, **data, n_boot=100, ci_quantiles=[0.025, 0.975])
-    )
+    theirs = timed(lambda: metrics.MetricFrame(metrics=rates, **data, n_boot=100, ci_quantiles=[0.025, 0.975]))
     groups = elc.audit(y_test, scores > 0.5, sensitive_features=S).groups
     assert np.allclose(sorted(groups["selection_rate"]), sorted(theirs.value.by_group["selection_rate"]))
     row("Audit, Adult's test set", ours, "fairlearn MetricFrame, 100 draws", theirs.seconds, 1 / 200)
@@ -131,17 +110,13 @@ steps = [("c", OneHotEncoder(), ["OCCP", "POBP"]), ("n", StandardScaler(), "AGEP
 X = ColumnTransformer(steps, sparse_threshold=1).fit_transform(table)
 LogisticRegression(solver="newton-cholesky").fit(X, table["income_over_50k"])
 """
-PEAK_OF = (
-    "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); print(resource.getrusage(-1)[2])"
-)
+PEAK_OF = "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); print(resource.getrusage(-1)[2])"
 
 
 def command_line():
     def run(*words):
         # Through a small process, whose record of its child's peak memory leaves out this one's.
-        found = subprocess.run(
-            [sys.executable, "-c", PEAK_OF, *map(str, words)], capture_output=True, check=True
-        )
+        found = subprocess.run([sys.executable, "-c", PEAK_OF, *map(str, words)], capture_output=True, check=True)
         return int(found.stdout.split()[-1]) / 1000
 
     program, data = Path(sys.executable).with_name("elconstraint"), inputs.DATA / "acs_income.csv.gz"
@@ -152,10 +127,4 @@ def command_line():
         ours = timed(lambda: run(program, "fit", data, *options.split(), "--out", f"{folder}/model.json"), 12)
         assert elc.load(f"{folder}/model.json").ok
     theirs = timed(lambda: run(sys.executable, "-c", PANDAS_SCRIPT, data), 12).seconds
-    row(
-        "`elconstraint fit`, ACS",
-        ours._replace(megabytes=ours.value),
-        "a pandas and scikit-learn script",
-        theirs,
-        1,
-    )
+    row("`elconstraint fit`, ACS", ours._replace(megabytes=ours.value), "a pandas and scikit-learn script", theirs, 1)

@@ -61,9 +61,7 @@ def fastest_sklearn(encoders, y, solvers=("newton-cholesky", "lbfgs")):
         X = encoding.value
         if best is None:
             exact = X.astype(float, copy=False)
-            best = objective(
-                LogisticRegression(solver=solvers[0], tol=1e-8, max_iter=1000).fit(exact, y), exact
-            )
+            best = objective(LogisticRegression(solver=solvers[0], tol=1e-8, max_iter=1000).fit(exact, y), exact)
         for solver in solvers:
             for tol in 10.0 ** -np.arange(2, 9, 0.5):
                 model = LogisticRegression(solver=solver, tol=tol, max_iter=1000)

@@ -25,9 +25,7 @@ def run_here(job):
     logging.disable()  # peers' chatter
     import elconstraint as elc
 
-    elc.Problem(
-        elc.german_credit(), "credit", sensitive_features="sex"
-    ).solve()  # imports are not part of a fit
+    elc.Problem(elc.german_credit(), "credit", sensitive_features="sex").solve()  # imports are not part of a fit
     getattr(import_module(MODULE_OF[job]), job)()
 
 

@@ -53,9 +53,7 @@ class Blocks(Generic[B]):
 
     def _task(self, function: Callable[..., R], args: tuple[Any, ...]) -> Callable[[int], R]:
         def answer(position: int) -> R:
-            return function(
-                self.items[position], *(a.items[position] if isinstance(a, Blocks) else a for a in args)
-            )
+            return function(self.items[position], *(a.items[position] if isinstance(a, Blocks) else a for a in args))
 
         return answer
 

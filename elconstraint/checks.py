@@ -54,9 +54,7 @@ def check(
     if isinstance(constraint, EmpiricalLikelihood):
         bound = constraint.bound(moments)
         feasible = statistic <= bound + TOLERANCE
-        active = bound < EQUALITY_BELOW or statistic >= bound * (
-            0.7 if isinstance(score, Decision) else 1 - 1e-3
-        )
+        active = bound < EQUALITY_BELOW or statistic >= bound * (0.7 if isinstance(score, Decision) else 1 - 1e-3)
         active = active and bound < np.inf
     elif isinstance(constraint, CovarianceThreshold):
         limits = constraint.limits(moments)

@@ -60,17 +60,13 @@ class Likelihood(_OnMoments):
     def solve(self, scores: Blocks[Array], start: Array | None = None) -> Multiplier:
         """λ and T at these scores."""
         starts = self.split(np.zeros(len(self.names)) if start is None else start)
-        found = [
-            solve_multiplier(m.sample(scores), m.size, s) for m, s in zip(self.moments, starts, strict=True)
-        ]
+        found = [solve_multiplier(m.sample(scores), m.size, s) for m, s in zip(self.moments, starts, strict=True)]
         return Multiplier(np.concatenate([lam for lam, _ in found]), sum(statistic for _, statistic in found))
 
     def sample(self, scores: Blocks[Array]) -> Blocks[Sample]:
         """The g of all moments together."""
         first, *rest = (moment.sample(scores) for moment in self.moments)
-        return first.map(
-            lambda *parts: Sample(np.vstack([p.values for p in parts]), None, parts[0].counts), *rest
-        )
+        return first.map(lambda *parts: Sample(np.vstack([p.values for p in parts]), None, parts[0].counts), *rest)
 
     def implied(self, scores: Blocks[Array], direction: Array) -> "Box":
         """Σ p g = 0, for the row weights p within the bound that move direction'g furthest towards zero.
@@ -83,9 +79,7 @@ class Likelihood(_OnMoments):
         moments = []
         for moment in self.moments:
             means = moment.rows.sum(lambda rows, p: rows.columns @ p, weights) / moment.size
-            moments.append(
-                replace(moment, rows=moment.rows.map(_reweighted, weights, means, size / mass).keep())
-            )
+            moments.append(replace(moment, rows=moment.rows.map(_reweighted, weights, means, size / mass).keep()))
         return Box(moments, self.score, np.zeros(len(direction)), np.zeros(len(direction)))
 
 
@@ -138,8 +132,5 @@ Condition = Likelihood | Box
 
 def covariances(moments: list[Moment], scores: Blocks[Array]) -> Array:
     return np.concatenate(
-        [
-            m.rows.sum(lambda rows, h: rows.columns @ weighted(h, rows.counts), scores) / m.size
-            for m in moments
-        ]
+        [m.rows.sum(lambda rows, h: rows.columns @ weighted(h, rows.counts), scores) / m.size for m in moments]
     )

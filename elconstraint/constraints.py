@@ -42,9 +42,7 @@ class Constraint:
         choose("criterion", self.criterion, CRITERIA)
         make_score(self.score)
         if self.columns is not None and not as_names(self.columns):
-            raise InputError(
-                "columns is empty. Name some sensitive columns, or leave it out for all of them."
-            )
+            raise InputError("columns is empty. Name some sensitive columns, or leave it out for all of them.")
 
     def bases(self, population: Population) -> list[Basis]:
         return make_bases(population.select(as_names(self.columns)), self.intersect, self.spline)
@@ -54,15 +52,11 @@ class Constraint:
 
     def condition(self, moments: list[Moment], score: Smooth) -> Condition | None:
         """What a solver must meet, or None where nothing is asked."""
-        raise InputError(
-            f"{type(self).__name__} takes a series of fits, so it is not one model. Use Problem.solve()."
-        )
+        raise InputError(f"{type(self).__name__} takes a series of fits, so it is not one model. Use Problem.solve().")
 
     def __repr__(self) -> str:
         ordered = sorted(fields(self), key=lambda field: field.kw_only is True)
-        shown = [
-            field.name for field in ordered if not field.kw_only or getattr(self, field.name) != field.default
-        ]
+        shown = [field.name for field in ordered if not field.kw_only or getattr(self, field.name) != field.default]
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
 
@@ -78,9 +72,7 @@ class EmpiricalLikelihood(Constraint):
         super().__post_init__()
         check_number("alpha", self.alpha, 0, 1)
         if self.score == "decision" and self.alpha == 1:
-            raise InputError(
-                "alpha=1 asks for exactly equal rates, which whole decisions rarely allow. Lower alpha."
-            )
+            raise InputError("alpha=1 asks for exactly equal rates, which whole decisions rarely allow. Lower alpha.")
 
     def bound(self, moments: list[Moment]) -> float:
         return chi2_bound(self.alpha, sum(len(moment.independent) for moment in moments))
@@ -115,9 +107,7 @@ class CovarianceThreshold(Constraint):
         for limit in limits:
             check_number("c", limit, 0, np.inf)
             if self.score == "decision" and limit == 0:
-                raise InputError(
-                    "c=0 asks for exactly equal rates, which whole decisions rarely allow. Raise c."
-                )
+                raise InputError("c=0 asks for exactly equal rates, which whole decisions rarely allow. Raise c.")
 
     def limits(self, moments: list[Moment]) -> Array:
         sources = [source for moment in moments for source in moment.sources]

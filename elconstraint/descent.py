@@ -31,9 +31,7 @@ class Descent:
             work, terms = work.thinned(thinning), [term.thinned(thinning) for term in terms]
         self.sums = RowSums(work, terms)
         ends = zip(terms[1:], self.sums.output_slices[1:], strict=True)
-        self.outputs = np.array(
-            [k for t, at in ends for k in range(at.start + t.function.centred, at.stop)], int
-        )
+        self.outputs = np.array([k for t, at in ends for k in range(at.start + t.function.centred, at.stop)], int)
         owners = [k for k, condition in enumerate(program.conditions) for _ in condition.names]
         self.columns = [np.flatnonzero(np.equal(owners, k)) for k in range(len(program.conditions))]
         self.radii = [np.sqrt(c.bound) if isinstance(c, Likelihood) else 0.0 for c in program.conditions]
@@ -92,9 +90,7 @@ class Descent:
 
     def _variances(self, at: Evaluation) -> list[Array]:
         blocks = [np.empty((0, 0))]
-        for term, outputs, lams in zip(
-            self.sums.terms, self.sums.output_slices, self.sums.lam_slices, strict=True
-        ):
+        for term, outputs, lams in zip(self.sums.terms, self.sums.output_slices, self.sums.lam_slices, strict=True):
             own = -at.jacobian[outputs, self.width :][1:, lams]
             blocks.append(own if term.function.centred else np.eye(term.function.outputs))
         return [blocks[0], *blocks[2:]]
@@ -111,9 +107,7 @@ class Descent:
         multipliers = np.eye(1, self.sums.outputs)[0]
         for share, damping in ((1, 1e-10), (0, 1e-10), (0, 1e-3)):
             multipliers[self.outputs] = share * self.nu
-            hessian, scale = unit_diagonal(
-                (self.sums.curvature(at, multipliers) + self.penalty)[self.free, self.free]
-            )
+            hessian, scale = unit_diagonal((self.sums.curvature(at, multipliers) + self.penalty)[self.free, self.free])
             hessian[np.diag_indices_from(hessian)] += damping
             with suppress(LinAlgError):
                 return cho_factor(hessian.T, overwrite_a=True, check_finite=False), scale

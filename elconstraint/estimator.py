@@ -45,7 +45,7 @@ class _FairModel(BaseEstimator):
             y = column_or_1d(y, warn=True)
 
         result = Problem(X, y, sample_weight=sample_weight, loss=self._loss, **options).solve(**solving)
-        encoding = result._solved().encoding
+        encoding = result.require_model().encoding
         self.result_, self.n_features_in_ = result, len(encoding.inputs)
         if encoding.named:
             self.feature_names_in_ = np.array(encoding.inputs, dtype=object)
@@ -65,9 +65,7 @@ class _FairModel(BaseEstimator):
         if X.shape[1] not in (len(encoding.inputs), len(encoding.columns)):
             validate_data(self, X, reset=False, skip_check_array=True)
         if encoding.named:
-            message = (
-                "X has no feature names, so its columns are taken to be in the order of the training table."
-            )
+            message = "X has no feature names, so its columns are taken to be in the order of the training table."
             warnings.warn(message, UserWarning, stacklevel=3)
 
     @property
@@ -210,9 +208,7 @@ def _constraints(options: dict[str, Any], regression: bool) -> Any:
     """Takes the arguments that describe the EL constraint out of `options`."""
     usual = EmpiricalLikelihood(score="margin") if regression else EmpiricalLikelihood()
     described = EmpiricalLikelihood(
-        options.pop("alpha"),
-        options.pop("criterion", usual.criterion),
-        options.pop("constraint_score", usual.score),
+        options.pop("alpha"), options.pop("criterion", usual.criterion), options.pop("constraint_score", usual.score)
     )
     if options["constraints"] is None:
         return [described] if described.alpha else []

@@ -39,9 +39,7 @@ def small_groups(population: Population, tied: Sequence[Tied]) -> Iterator[str]:
         for basis, moment in product(grouped, moments):
             among = "" if moment.label is None else f" {('negative', 'positive')[moment.label]}"
             sizes = zip(basis.groups, population.people.sum(count, basis, moment.label), strict=True)
-            small |= {
-                f"{group} ({rows:.0f}{among} rows)": None for group, rows in sizes if rows < SMALL_GROUP
-            }
+            small |= {f"{group} ({rows:.0f}{among} rows)": None for group, rows in sizes if rows < SMALL_GROUP}
     if small:
         yield f"Too small for the χ² limit, so the test says nothing of their treatment: {', '.join(small)}."
 
@@ -50,9 +48,7 @@ def decision_findings(fair: pd.DataFrame, free: pd.DataFrame | None) -> Iterator
     """From the tables of `rates.group_rates`."""
     selected = fair["selection_rate"].iloc[0]
     if max(selected, 1 - selected) >= NEARLY_ALL:
-        before = (
-            "" if free is None else f", against {free['selection_rate'].iloc[0]:.1%} without the constraint"
-        )
+        before = "" if free is None else f", against {free['selection_rate'].iloc[0]:.1%} without the constraint"
         yield f"The model gives nearly everyone one decision: it selects {selected:.1%}{before}."
     if free is None:
         return
@@ -60,9 +56,7 @@ def decision_findings(fair: pd.DataFrame, free: pd.DataFrame | None) -> Iterator
         for rate, words in RATE_NAMES.items():
             old, new = free[rate].to_numpy(), fair[rate].to_numpy()
             swings = [(min(old[a] - old[b], new[b] - new[a]), a, b) for a, b in permutations(groups.index, 2)]
-            swings = [
-                each for each in swings if each[0] >= NOTICEABLE and np.isfinite(old[each[1]] + old[each[2]])
-            ]
+            swings = [each for each in swings if each[0] >= NOTICEABLE and np.isfinite(old[each[1]] + old[each[2]])]
             if swings:
                 _, a, b = max(swings)
                 yield (
@@ -89,9 +83,7 @@ def extreme_margins(program: Program, tied: Tied, beta: Array) -> str | None:
     if checked.feasible or checked.p_value > 1e-3 or not sizeable.any():
         return None
     beyond = margins.map(lambda z, inside: np.sign(z - inside)[None], clipped)
-    shares = (
-        program.design.matrix.sum(lambda matrix, signs: matrix.left_times(signs), beyond)[0, :-1] * beta[:-1]
-    )
+    shares = program.design.matrix.sum(lambda matrix, signs: matrix.left_times(signs), beyond)[0, :-1] * beta[:-1]
     names = [program.design.encoding.names[j] for j in np.argsort(-shares) if shares[j] >= 0.1 * shares.max()]
     return (
         f"{checked.name} holds only because {rows:,} rows have extreme margins, through {listing(names)}. "

@@ -30,9 +30,7 @@ def el_test(
     aligned = align(values=values, sample_weight=sample_weight)
 
     def read(table: Table, weights: Array | None, counts: Array | None) -> Sample:
-        return Sample(
-            weighted(np.array([table.finite(name) for name in table.names]), weights), weights, counts
-        )
+        return Sample(weighted(np.array([table.finite(name) for name in table.names]), weights), weights, counts)
 
     sample = aligned.tables["values"].map(read, *read_weights(aligned, weight_type))
     names = aligned.headers["values"].names

@@ -31,9 +31,7 @@ class LinearModel:
 
     def predict_proba(self, X: Any) -> Any:
         if self.loss != "logistic":
-            raise InputError(
-                f"A model with the {self.loss} loss has no probabilities. Use decision_function()."
-            )
+            raise InputError(f"A model with the {self.loss} loss has no probabilities. Use decision_function().")
         return self._apply(X, lambda z: np.column_stack([PROBABILITY(-z), PROBABILITY(z)]))
 
     def predict(self, X: Any) -> Any:

@@ -82,9 +82,7 @@ class Curves:
 Basis = Indicators | Curves
 
 
-def make_bases(
-    columns: Sequence[SensitiveColumn], intersect: bool = False, spline: bool = False
-) -> list[Basis]:
+def make_bases(columns: Sequence[SensitiveColumn], intersect: bool = False, spline: bool = False) -> list[Basis]:
     if not intersect:
         return [Indicators((column,)) if column.groups else Curves((column,), spline) for column in columns]
     grouped = tuple(column for column in columns if column.groups)
@@ -92,10 +90,7 @@ def make_bases(
         raise InputError("intersect=True needs at least two sensitive columns of groups.")
     if np.prod([float(len(column.groups)) for column in grouped]) > MAX_GROUPS:
         raise InputError(f"{listing(c.name for c in grouped)} have more than {MAX_GROUPS} intersections.")
-    return [
-        Indicators(grouped),
-        *make_bases([column for column in columns if not column.groups], False, spline),
-    ]
+    return [Indicators(grouped), *make_bases([column for column in columns if not column.groups], False, spline)]
 
 
 class MomentRows(NamedTuple):
@@ -150,9 +145,7 @@ class Moment:
         score_sum, mass = self.rows.sum(MomentRows.score_sums, scores)
         return self.rows.map(MomentRows.sample, scores, score_sum / mass).keep()
 
-    def test(
-        self, scores: Blocks[Array], covariance: float | Array = 0.0, small_sample: bool = False
-    ) -> ELTest:
+    def test(self, scores: Blocks[Array], covariance: float | Array = 0.0, small_sample: bool = False) -> ELTest:
         sample, df = self.sample(scores), len(self.independent)
         if small_sample:  # the jackknife pseudo-values of a covariance are n / (n − 1) times its g
             factor = self.size / max(self.size - 1, 1)
@@ -168,11 +161,7 @@ def gathered(rows: Blocks[MomentRows]) -> MomentRows:
 
 def row_weights(people: People, label: int | None) -> Array | None:
     """Sampling weights, made zero outside the rows with this label."""
-    return (
-        people.weights
-        if label is None
-        else weighted((np.asarray(people.y) == label).astype(float), people.weights)
-    )
+    return people.weights if label is None else weighted((np.asarray(people.y) == label).astype(float), people.weights)
 
 
 def _raw_rows(people: People, bases: Sequence[Basis], label: int | None) -> MomentRows:
@@ -182,9 +171,7 @@ def _raw_rows(people: People, bases: Sequence[Basis], label: int | None) -> Mome
 
 def _column_sums(raw: MomentRows) -> tuple[Array, float]:
     mass = raw.mass
-    return (
-        (raw.columns.sum(axis=1), raw.columns.shape[1]) if mass is None else (raw.columns @ mass, mass.sum())
-    )
+    return (raw.columns.sum(axis=1), raw.columns.shape[1]) if mass is None else (raw.columns @ mass, mass.sum())
 
 
 def _scatter(raw: MomentRows, mean: Array) -> Array:

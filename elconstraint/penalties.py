@@ -43,9 +43,7 @@ class _Pairs(NamedTuple):
             return weighted(np.array([1 - people.y, people.y]), people.mass)
         # exp(−(y − y')²) is the integral over t of (2/√π) exp(−2(y − t)²) exp(−2(y' − t)²).
         height = np.sqrt(2 * NODE_SPACING / np.sqrt(np.pi))
-        return weighted(
-            height * np.exp(-2 * (people.y / self.bandwidth - self.nodes[:, None]) ** 2), people.mass
-        )
+        return weighted(height * np.exp(-2 * (people.y / self.bandwidth - self.nodes[:, None]) ** 2), people.mass)
 
     def sums(self, matrix: Matrix, people: People) -> tuple[Array, Array]:
         """Σ φ x for each group and node, the last column being Σ φ; and each group's size."""
@@ -75,17 +73,11 @@ class _BerkPenalty:
         sums, sizes = design.matrix.sum(pairs.sums, population.people)
         present = np.count_nonzero(sizes)
         if present < 2:
-            raise InputError(
-                f"The sensitive column {pairs.name!r} is constant, so there is nothing to compare."
-            )
+            raise InputError(f"The sensitive column {pairs.name!r} is constant, so there is nothing to compare.")
         sizes = np.where(sizes > 0, sizes, np.inf)
-        return self._form(design, population, pairs, sums / sizes[:, None, None], sizes) / (
-            present * (present - 1) / 2
-        )
+        return self._form(design, population, pairs, sums / sizes[:, None, None], sizes) / (present * (present - 1) / 2)
 
-    def _form(
-        self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array
-    ) -> Array:
+    def _form(self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array) -> Array:
         raise NotImplementedError
 
     def _pairs(self, population: Population, target: Target) -> _Pairs:
@@ -99,9 +91,7 @@ class _BerkPenalty:
         if not target.loss.classifies:
             ends = np.array(population.people.collect(lambda p: (np.min(p.y), np.max(p.y)))) / bandwidth
             if np.ptp(ends) > NODE_SPACING * MAX_NODES:
-                raise InputError(
-                    f"y spans {np.ptp(ends):,.0f} bandwidths, which is too many. Raise bandwidth=."
-                )
+                raise InputError(f"y spans {np.ptp(ends):,.0f} bandwidths, which is too many. Raise bandwidth=.")
             nodes = np.arange(ends.min() - 3, ends.max() + 3, NODE_SPACING)
         return _Pairs(column.name, len(column.groups), nodes, bandwidth)
 
@@ -112,9 +102,7 @@ class IndividualPenalty(_BerkPenalty):
     d is 1 for the same class, or in regression exp(−((y − y') / bandwidth)²), by default in units of sd(y).
     """
 
-    def _form(
-        self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array
-    ) -> Array:
+    def _form(self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array) -> Array:
         others = means.sum(axis=0) - means
         squares = design.matrix.sum(pairs.gram, population.people, others[..., -1] / sizes[:, None])
         return squares - np.tensordot(means, others, axes=([0, 1], [0, 1]))
@@ -123,9 +111,7 @@ class IndividualPenalty(_BerkPenalty):
 class GroupPenalty(_BerkPenalty):
     """strength · (mean of d(y, y')(z − z') over the same pairs)², in which opposite errors cancel."""
 
-    def _form(
-        self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array
-    ) -> Array:
+    def _form(self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array) -> Array:
         one_way = np.einsum("ard,br->abd", means, means[..., -1])
         gaps = (one_way - one_way.transpose(1, 0, 2)).reshape(-1, means.shape[-1])
         return gaps.T @ gaps / 2

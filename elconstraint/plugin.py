@@ -20,14 +20,10 @@ def read_rows(
     categorical, continuous = inputs.pop("categorical", ()), inputs.pop("continuous", ())
     aligned = align(**inputs, X=None if index is None else pd.DataFrame(index=index))
     if aligned.rows != rows:
-        raise InputError(
-            f"There are {rows:,} margins, and {next(iter(aligned.tables))} has {aligned.rows:,} rows."
-        )
+        raise InputError(f"There are {rows:,} margins, and {next(iter(aligned.tables))} has {aligned.rows:,} rows.")
     labels = aligned.tables.get("y")
     target = labels.map(read_classes(labels, pos_label).encode) if labels else None
-    return read_population(
-        aligned, target, weight_type=weight_type, categorical=categorical, continuous=continuous
-    )
+    return read_population(aligned, target, weight_type=weight_type, categorical=categorical, continuous=continuous)
 
 
 def smooth_score(name: str) -> Smooth:

@@ -21,7 +21,7 @@ from .procedures.certify import Certificate, certify, split
 from .procedures.decisions import meet
 from .procedures.fitter import Fitter, Tied
 from .program import Program, Target
-from .result import Result
+from .result import Evidence, Result
 from .scores import make_score
 from .solvers import Outcome, Request
 from .start import boundary_start
@@ -65,7 +65,7 @@ class Problem:
         if loss != "logistic" and decision_threshold != 0.5:
             raise InputError(f"decision_threshold is a probability, and the {loss} loss gives none.")
         self.penalties = _listed(penalties, Penalty, "penalties", "L1(1.0)")
-        self._data = data = read_dataset(
+        self.data = data = read_dataset(
             X,
             y,
             sensitive_features,
@@ -138,9 +138,7 @@ class Problem:
 
         program = self._one_program()
         if not program.smooth:
-            raise InputError(
-                "The hinge loss and L1 are not smooth, so they have no Pyomo model. Use to_cvxpy()."
-            )
+            raise InputError("The hinge loss and L1 are not smooth, so they have no Pyomo model. Use to_cvxpy().")
         return build_model(program, boundary_start(program), vectorized)
 
     def to_cvxpy(self) -> Any:
@@ -164,8 +162,12 @@ class Problem:
         result.seconds = seconds
         return result
 
+    def evidence(self, result: Result) -> Evidence:
+        """What a result's model does on this problem's rows, beside the unconstrained one."""
+        return self._verifier(self._program()).evidence(result.require_model().beta)
+
     def __repr__(self) -> str:
-        design = self._data.design
+        design = self.data.design
         return f"Problem({design.rows:,} rows, {len(design.shift)} features, constraints={self.constraints})"
 
     def _declare(self, constraints: Constraint | Iterable[Constraint]) -> None:
@@ -181,38 +183,32 @@ class Problem:
                 )
         gaps = [each for each in self.constraints if isinstance(each, CertifiedGap)]
         if sum(isinstance(each, LossBudget) for each in self.constraints) + bool(gaps) > 1:
-            raise InputError(
-                "A LossBudget and a CertifiedGap each choose how strict to be, so use only one of them."
-            )
+            raise InputError("A LossBudget and a CertifiedGap each choose how strict to be, so use only one of them.")
         if len({(gap.holdout, gap.seed) for gap in gaps}) > 1:
-            raise InputError(
-                "Several CertifiedGaps share the rows set aside, so give them one holdout and seed."
-            )
-        population, self._certificates = self._data.population, []
+            raise InputError("Several CertifiedGaps share the rows set aside, so give them one holdout and seed.")
+        population, self._certificates = self.data.population, []
         if gaps:
             population, held = split(population, gaps[0])
             self._certificates = [Certificate(gap, population, held) for gap in gaps]
             if any(certificate.shortage for certificate in self._certificates):
-                population = self._data.population
+                population = self.data.population
         if population is not self._population:
             self._population, self._target = population, Target.of(self._loss, population)
             self._quadratic = self._fairness_penalty(population)
         cut = margin_cut(self._blank.decision_threshold)
-        self._tied = [
-            Tied(each, each.moments(population), make_score(each.score, cut)) for each in self.constraints
-        ]
+        self._tied = [Tied(each, each.moments(population), make_score(each.score, cut)) for each in self.constraints]
 
     def _fairness_penalty(self, population: Population) -> Array | None:
         """Berk's penalties stand beside the mean loss, and the program sums it."""
         forms = [
-            penalty.strength * penalty.form(self._data.design, population, self._target)[:-1, :-1]
+            penalty.strength * penalty.form(self.data.design, population, self._target)[:-1, :-1]
             for penalty in self.penalties
             if not isinstance(penalty, L1)
         ]
         return self._target.size * np.sum(forms, axis=0) if forms else None
 
     def _program(self) -> Program:
-        design, scales = self._data.design, self._blank.encoding.scales
+        design, scales = self.data.design, self._blank.encoding.scales
         lasso = sum(penalty.strength for penalty in self.penalties if isinstance(penalty, L1))
         return Program(
             design,
@@ -232,9 +228,7 @@ class Problem:
         assert self._population
         return Verifier(program.under(), self._population, self._tied, self._blank, self._setting)
 
-    def _fit(
-        self, fitter: Fitter, start: Array | None
-    ) -> tuple[Outcome, list[tuple[Tied, ConstraintResult]]]:
+    def _fit(self, fitter: Fitter, start: Array | None) -> tuple[Outcome, list[tuple[Tied, ConstraintResult]]]:
         series = [tied for tied in self._tied if isinstance(tied.constraint, CertifiedGap | LossBudget)]
         others = [tied for tied in self._tied if not isinstance(tied.constraint, CertifiedGap | LossBudget)]
         if not series:

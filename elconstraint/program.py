@@ -28,9 +28,7 @@ class Target:
 
     @classmethod
     def of(cls, loss: Loss, population: Population) -> "Target":
-        return cls.on(
-            loss, population.people.map(lambda p: MomentRows(np.asarray(p.y)[None], p.weights, p.counts))
-        )
+        return cls.on(loss, population.people.map(lambda p: MomentRows(np.asarray(p.y)[None], p.weights, p.counts)))
 
     @classmethod
     def on(cls, loss: Loss, rows: Blocks[MomentRows]) -> "Target":
@@ -83,9 +81,7 @@ class Program:
 
     def loss(self, beta: Array) -> float:
         """Summed over the rows."""
-        return self.target.rows.sum(
-            LossSum(self.target.loss).value, self.work.points(self.design.shifted(beta))
-        )
+        return self.target.rows.sum(LossSum(self.target.loss).value, self.work.points(self.design.shifted(beta)))
 
     def objective(self, beta: Array) -> float:
         return self.loss(beta) + self.penalty(beta)
@@ -93,9 +89,7 @@ class Program:
     def constant_loss(self) -> float:
         """That of the best model with θ = 0."""
         function, level = LossSum(self.target.loss), self.target.best_constant * self.fit_intercept
-        return self.target.rows.sum(
-            lambda rows: function.value(rows, Point(np.full(rows.columns.shape[1], level)))
-        )
+        return self.target.rows.sum(lambda rows: function.value(rows, Point(np.full(rows.columns.shape[1], level))))
 
     def penalty(self, beta: Array) -> float:
         theta = beta[:-1]

@@ -62,13 +62,13 @@ class Result:
         return self.gather_evidence() if self.gather_evidence else Evidence(pd.DataFrame(), [])
 
     def decision_function(self, X: Any) -> Any:
-        return self._solved().decision_function(X)
+        return self.require_model().decision_function(X)
 
     def predict_proba(self, X: Any) -> Any:
-        return self._solved().predict_proba(X)
+        return self.require_model().predict_proba(X)
 
     def predict(self, X: Any) -> Any:
-        return self._solved().predict(X)
+        return self.require_model().predict(X)
 
     def summary(self) -> str:
         from .summary import summarize
@@ -84,7 +84,7 @@ class Result:
     def save(self, path: str | os.PathLike[str]) -> None:
         from .saving import to_text
 
-        self._solved()
+        self.require_model()
         with replacing(path) as scratch:
             scratch.write_text(to_text(self), encoding="utf-8")
 
@@ -101,9 +101,8 @@ class Result:
         """A pickle holds the evidence and not the training rows behind it."""
         return self.__dict__ | {"evidence": self.evidence, "gather_evidence": None}
 
-    def _solved(self) -> LinearModel:
+    def require_model(self) -> LinearModel:
+        """The model, or a SolveError that says why there is none."""
         if not self.ok:
-            raise SolveError(
-                f"There is no model: the solve ended as {self.termination!r}. {self.message}".strip()
-            )
+            raise SolveError(f"There is no model: the solve ended as {self.termination!r}. {self.message}".strip())
         return self.model

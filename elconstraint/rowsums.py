@@ -70,9 +70,7 @@ class RowSums:
     def hessian(self, at: Evaluation, multipliers: Array, exact: bool = False) -> Array:
         """Of Σ multiplier · output."""
         by_term = [multipliers[outputs] for outputs in self.output_slices]
-        gram, parts, products = self.work.grams.sum(
-            _second_sums, at.points, at.pieces, by_term, exact, *self._rows
-        )
+        gram, parts, products = self.work.grams.sum(_second_sums, at.points, at.pieces, by_term, exact, *self._rows)
         width, row = len(at.beta), 0
         hessian = np.zeros((width + self.lams, width + self.lams))
         hessian[:width, :width] = gram
@@ -121,12 +119,7 @@ def _first_sums(
 
 
 def _second_sums(
-    cache: GramCache,
-    point: Point,
-    pieces: list[Piece],
-    multipliers: list[Array],
-    exact: bool,
-    *rows: MomentRows,
+    cache: GramCache, point: Point, pieces: list[Piece], multipliers: list[Array], exact: bool, *rows: MomentRows
 ) -> tuple[Array, list[tuple[Array, ...]], Array]:
     vectors = []
     parts: list[tuple[Array, ...]] = []

@@ -85,9 +85,7 @@ def load(path: str | os.PathLike[str]) -> Result:
         if version <= VERSION and document["solve"]["ok"]:
             return _from_document(document)
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{name} is a damaged elconstraint model ({type(error).__name__}: {error})."
-        ) from None
+        raise InputError(f"{name} is a damaged elconstraint model ({type(error).__name__}: {error}).") from None
     if version <= VERSION:  # as `fit --json` prints it, with the point at which the solver stopped
         raise InputError(f"{name} records a failed solve, so it holds no model.")
     raise InputError(
@@ -104,9 +102,7 @@ def _from_document(document: dict[str, Any]) -> Result:
         notes=document["notes"],
         setting=document["setting"],
     )
-    rates = pd.DataFrame(
-        [{k: np.nan if v is None else v for k, v in row.items()} for row in document["rates"]]
-    )
+    rates = pd.DataFrame([{k: np.nan if v is None else v for k, v in row.items()} for row in document["rates"]])
     result.evidence = Evidence(rates, document["findings"])
     return result
 
@@ -133,7 +129,5 @@ def _model(saved: dict[str, Any]) -> LinearModel:
 
 def _constraint(saved: dict[str, Any]) -> ConstraintResult:
     numbers: dict[str, Any] = {name: float(saved[name]) for name in ("statistic", "bound")}
-    arrays: dict[str, Any] = {
-        name: np.array(saved[name], dtype=float) for name in ("covariance", "multiplier")
-    }
+    arrays: dict[str, Any] = {name: np.array(saved[name], dtype=float) for name in ("covariance", "multiplier")}
     return ConstraintResult(**saved | numbers | arrays)

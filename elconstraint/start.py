@@ -77,11 +77,7 @@ def _guesses(descent: Descent, beta: Array) -> list[Guess]:
 
 def _recalibrate(descent: Descent, guesses: list[Guess]) -> bool:
     """Rescale each Wald radius that left T far from its bound, and say whether there was one."""
-    off = [
-        k
-        for k, g in enumerate(guesses)
-        if g.fullness > 1 + NEAR or (g.fullness < 1 - NEAR and g.prices.any())
-    ]
+    off = [k for k, g in enumerate(guesses) if g.fullness > 1 + NEAR or (g.fullness < 1 - NEAR and g.prices.any())]
     for k in off:
         descent.radii[k] /= np.sqrt(np.clip(guesses[k].fullness, 0.5, 4))
     return bool(off)
@@ -100,9 +96,7 @@ def _reweight(wald: Descent, beta: Array) -> Array:
     trial = directions
     for _ in range(REWEIGHTINGS if tests else 0):
         conditions = [
-            c.implied(program.work.scores(beta, c.score), trial[k])
-            if isinstance(c, Likelihood) and k in trial
-            else c
+            c.implied(program.work.scores(beta, c.score), trial[k]) if isinstance(c, Likelihood) and k in trial else c
             for k, c in enumerate(program.conditions)
         ]
         descent = Descent(program.under(*conditions), wald.deadline)
@@ -110,9 +104,7 @@ def _reweight(wald: Descent, beta: Array) -> Array:
         found = descent.run(beta)
         nus = {k: descent.nu[descent.columns[k]] for k in tests}
         gain = best - (objective := program.objective(program.design.shifted(found, -1)))
-        if gain > 0 and all(
-            nus[k] @ wald.variance[np.ix_(*[wald.columns[k]] * 2)] @ trial[k] > 0 for k in tests
-        ):
+        if gain > 0 and all(nus[k] @ wald.variance[np.ix_(*[wald.columns[k]] * 2)] @ trial[k] > 0 for k in tests):
             beta, best, directions, wald.nu = found, objective, trial, descent.nu
         elif best == ceiling:
             break

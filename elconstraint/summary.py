@@ -63,13 +63,7 @@ def describe_data(result: Result) -> dict[str, str]:
 
 
 def describe_constraint(constraint: ConstraintResult) -> list[str]:
-    state = (
-        "VIOLATED"
-        if not constraint.feasible
-        else "holds, active"
-        if constraint.active
-        else "holds, not active"
-    )
+    state = "VIOLATED" if not constraint.feasible else "holds, active" if constraint.active else "holds, not active"
     pairs = zip(constraint.columns, constraint.covariance, strict=True)
     lines = [
         f"{constraint.measure} {constraint.statistic:.6g} against a bound of {constraint.bound:.6g}: {state}",
@@ -100,9 +94,7 @@ def rate_table(result: Result) -> pd.DataFrame:
     lines = []
     for column, groups in models[0].groupby("column", sort=False):
         base = groups["rows"].idxmax()
-        lines += [
-            [f"{column} {g.group}".strip(), f"{g.rows:,.0f}", *cells(g.Index)] for g in groups.itertuples()
-        ]
+        lines += [[f"{column} {g.group}".strip(), f"{g.rows:,.0f}", *cells(g.Index)] for g in groups.itertuples()]
         lines += [
             [f"  gap: {g.group} − {groups['group'][base]}", "", *cells(g.Index, base)]
             for g in groups.drop(index=base).itertuples()

@@ -68,10 +68,10 @@ class Verifier:
         for text in filter(None, (extreme_margins(program, tied, beta) for tied in self.tied)):
             result.notes.append(text)
             warnings.warn(text, FairnessWarning, stacklevel=3)
-        result.gather_evidence = partial(replace(self, program=_afresh(program))._evidence, beta)
+        result.gather_evidence = partial(replace(self, program=_afresh(program)).evidence, beta)
         return result
 
-    def _evidence(self, beta: Array) -> Evidence:
+    def evidence(self, beta: Array) -> Evidence:
         program = _afresh(self.program)
         tables = {"fair": self._rates(program, beta)}
         if self.tied or program.quadratic is not None:

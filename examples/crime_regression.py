@@ -14,16 +14,10 @@ TARGET, SHARE = "ViolentCrimesPerPop", "racepctblack"
 
 def main(arguments=None):
     parser = make_parser(__doc__)
-    parser.add_argument(
-        "data", help="the version scaled to [0, 1], with a header, state_fips and no other identifier"
-    )
+    parser.add_argument("data", help="the version scaled to [0, 1], with a header, state_fips and no other identifier")
     options = parser.parse_args(arguments)
     towns = pd.read_csv(options.data).drop(columns="state_fips")
-    common = (
-        {"loss": "squared", "repeats": 1, "alphas": [0.05]}
-        if options.quick
-        else {"loss": "squared", "repeats": 5}
-    )
+    common = {"loss": "squared", "repeats": 1, "alphas": [0.05]} if options.quick else {"loss": "squared", "repeats": 5}
 
     continuous = elc.compare(towns, TARGET, sensitive_features=SHARE, **common)
     print(continuous, end="\n\n")
@@ -31,9 +25,7 @@ def main(arguments=None):
     halves = towns.assign(**{SHARE: towns[SHARE] > towns[SHARE].median()})
     kinds, strengths = (elc.IndividualPenalty, elc.GroupPenalty), (0.1, 0.3, 1, 3, 10, 100)
     penalties = [kind(strength) for kind in kinds for strength in strengths]
-    binarised = elc.compare(
-        halves, TARGET, sensitive_features=SHARE, thresholds=[], constraints=penalties, **common
-    )
+    binarised = elc.compare(halves, TARGET, sensitive_features=SHARE, thresholds=[], constraints=penalties, **common)
     print(binarised, end="\n\n")
 
     figure = Figure((10, 4), layout="constrained")

@@ -63,9 +63,7 @@ def download():
     for state in sorted(set(state_list) - {"PR"}):
         X, y, _ = ACSIncome.df_to_pandas(source.get_data([state], download=True))
         race = pd.cut(X["RAC1P"], [0, 1, 2, 5, 6, 9], labels=list(RACE_CODES))
-        states.append(
-            X.assign(state=state, race=race, married=(X["MAR"] == 1) * 1, **{LABEL: y.iloc[:, 0] * 1})
-        )
+        states.append(X.assign(state=state, race=race, married=(X["MAR"] == 1) * 1, **{LABEL: y.iloc[:, 0] * 1}))
     return pd.concat(states, ignore_index=True)
 
 
@@ -97,9 +95,7 @@ def measure(result, people, state):
 
     def gap(among):
         white, black = ((people["race"] == race) & among for race in ("white", "black"))
-        means = [
-            (2 * decision[rows] - 1).groupby(state_of[rows], observed=False).mean() for rows in (white, black)
-        ]
+        means = [(2 * decision[rows] - 1).groupby(state_of[rows], observed=False).mean() for rows in (white, black)]
         return means[0] - means[1]
 
     accuracy = (decision == people[LABEL]).groupby(state_of, observed=False).mean()
@@ -111,9 +107,7 @@ def draw(people, states):
     """Figure 1, with white against black rows alone and ordinary gaps in rates."""
     two_races = people[people["race"].isin(["white", "black"])]
     by_state = dict(list(two_races.groupby("state", observed=True)[[*FEATURES, LABEL, "race"]]))
-    by_state = {
-        name: rows for name, rows in by_state.items() if (rows["race"] == "black").sum() >= FEWEST_BLACK
-    }
+    by_state = {name: rows for name, rows in by_state.items() if (rows["race"] == "black").sum() >= FEWEST_BLACK}
     figure = Figure((11, 7), layout="constrained")
     for state, axes in zip(
         states, figure.subplots(2, len(states), squeeze=False, sharex=True, sharey="row").T, strict=True
@@ -123,9 +117,7 @@ def draw(people, states):
             home, LABEL, sensitive_features="race", score="probability", alphas=0.05, thresholds=[]
         )
         for ax, gap in zip(axes, ("dp_gap", "eo_gap"), strict=True):
-            comparison.plot_shift(others, "el_probability", 0.05, ax, gap=gap).set_title(
-                f"Trained on {state}"
-            )
+            comparison.plot_shift(others, "el_probability", 0.05, ax, gap=gap).set_title(f"Trained on {state}")
             ax.get_legend().remove()
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
@@ -144,9 +136,7 @@ def main(arguments=None):
     tables = {}
     for alpha, rows in PAPER.items():
         features = FEATURES if alpha else [*FEATURES, "race_code"]
-        tables[alpha] = table(
-            lambda home, alpha=alpha, features=features: fit_as_paper(home, alpha, features)
-        )
+        tables[alpha] = table(lambda home, alpha=alpha, features=features: fit_as_paper(home, alpha, features))
         paper = pd.DataFrame(rows, STATES, COLUMNS)
         show_beside(f"Table 3, α = {alpha}" if alpha else "Table 4, no constraint", tables[alpha], paper)
         distance = (tables[alpha] - paper).abs().mean()
@@ -154,9 +144,7 @@ def main(arguments=None):
     tables["no constraint and no race feature"] = table(lambda home: fit_as_paper(home, 0, FEATURES))
     tables["this package's defaults"] = table(fit_by_default)
     print("Means over the training states, by α")
-    print(
-        pd.DataFrame({name: each.mean() for name, each in tables.items()}).T.round(3).to_string(), end="\n\n"
-    )
+    print(pd.DataFrame({name: each.mean() for name, each in tables.items()}).T.round(3).to_string(), end="\n\n")
     save(draw(people, states[-1:] if options.quick else ["CA", "TX", "MO"]), options, "paper_acs.png")
     return tables
 

@@ -43,9 +43,7 @@ def simulate(theta, rows, repeats):
     """Every θ sees the same draws, as it evidently does in the paper."""
     rng, root = np.random.default_rng(rows), np.linalg.cholesky(COVARIANCE)
     draws = (root @ rng.normal(size=(3, rows)) for _ in range(repeats))
-    low, high = np.transpose(
-        [elc.covariance_test(theta @ draw[1:], draw[0]).interval(0.95) for draw in draws]
-    )
+    low, high = np.transpose([elc.covariance_test(theta @ draw[1:], draw[0]).interval(0.95) for draw in draws])
     truth = theta @ COVARIANCE[0, 1:]
     return np.mean((low <= truth) & (truth <= high)), low.mean(), high.mean(), (high - low).mean()
 

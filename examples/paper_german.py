@@ -30,9 +30,7 @@ def run(repeats, setup):
         repeats=repeats,
         **setup,
     )
-    train = pd.concat(
-        comparison.evaluate("train", split=split).assign(split=split) for split in range(repeats)
-    )
+    train = pd.concat(comparison.evaluate("train", split=split).assign(split=split) for split in range(repeats))
     halves = {"train": train, "test": comparison.runs}
     return comparison, {
         half: runs.pivot(index="split", columns="method", values="p_value") for half, runs in halves.items()

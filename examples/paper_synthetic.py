@@ -38,9 +38,7 @@ PAPER_EL = pd.DataFrame(
 
 def one_draw(seed):
     grids = {"score": "margin", "alphas": LEVELS, "thresholds": LEVELS}
-    return elc.compare(
-        two_gaussians(seed), "y", sensitive_features="s", seed=seed, **grids, **PAPER_MODEL
-    ).table
+    return elc.compare(two_gaussians(seed), "y", sensitive_features="s", seed=seed, **grids, **PAPER_MODEL).table
 
 
 def main(arguments=None):

@@ -26,10 +26,7 @@ def cases(options):
     if options.compas:
         compas = pd.read_csv(options.compas).query("race in ['African-American', 'Caucasian']")
         compas = compas.drop(columns="decile_score")
-        yield (
-            "COMPAS, race",
-            {"X": compas, "y": "two_year_recid", "sensitive_features": "race", "repeats": 20},
-        )
+        yield ("COMPAS, race", {"X": compas, "y": "two_year_recid", "sensitive_features": "race", "repeats": 20})
     if options.adult:
         adult = pd.read_csv(options.adult)
         yield "Adult, sex", {"X": adult, "y": "income", "sensitive_features": "sex", "repeats": 5}
@@ -44,13 +41,8 @@ def sweep(arguments, thresholds):
 def lead(comparison, levels):
     """EL's mean lead over the points that `levels` selects, ± its bootstrap standard error over the splits."""
     table, runs = comparison.table, comparison.runs
-    accuracy, gap = (
-        runs.pivot(index="split", columns="point", values=v).to_numpy() for v in ("accuracy", "dp_gap")
-    )
-    el, zafar = (
-        table.query(f"method == 'el_margin' and {levels}").index,
-        table.query("method == 'zafar'").index,
-    )
+    accuracy, gap = (runs.pivot(index="split", columns="point", values=v).to_numpy() for v in ("accuracy", "dp_gap"))
+    el, zafar = (table.query(f"method == 'el_margin' and {levels}").index, table.query("method == 'zafar'").index)
 
     def over(splits):
         height, place = accuracy[splits].mean(axis=0), gap[splits].mean(axis=0)

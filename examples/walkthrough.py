@@ -13,9 +13,7 @@ from sklearn.model_selection import train_test_split
 import elconstraint as elc
 
 applicants = elc.german_credit().drop(columns="personal_status")  # it gives sex away
-working, put_away = train_test_split(
-    applicants, test_size=0.25, stratify=applicants["credit"], random_state=0
-)
+working, put_away = train_test_split(applicants, test_size=0.25, stratify=applicants["credit"], random_state=0)
 roles = {"y": "credit", "sensitive_features": ["sex", "age"]}
 
 # %% [markdown]

@@ -4,8 +4,6 @@ import elconstraint as elc
 
 credit = elc.german_credit().drop(columns="personal_status")
 
-problem = elc.Problem(
-    credit, "credit", sensitive_features=["sex", "age"], constraints=[elc.EmpiricalLikelihood(0.05)]
-)
+problem = elc.Problem(credit, "credit", sensitive_features=["sex", "age"], constraints=[elc.EmpiricalLikelihood(0.05)])
 result = problem.solve()
 print(result.summary())

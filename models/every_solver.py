@@ -3,9 +3,7 @@
 import elconstraint as elc
 
 credit = elc.german_credit().drop(columns="personal_status")
-problem = elc.Problem(
-    credit, "credit", sensitive_features=["sex", "age"], constraints=[elc.EmpiricalLikelihood(0.05)]
-)
+problem = elc.Problem(credit, "credit", sensitive_features=["sex", "age"], constraints=[elc.EmpiricalLikelihood(0.05)])
 
 results = {name: problem.solve(solver=name) for name in elc.available_solvers()}
 for name, result in results.items():

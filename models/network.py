@@ -17,8 +17,7 @@ model.hidden = pyo.Var(units, inputs, initialize=lambda *_: random.normal())
 model.output = pyo.Var(units, initialize=lambda *_: random.normal())
 model.bias = pyo.Var(initialize=0)
 margins = [
-    model.bias
-    + sum(model.output[u] * pyo.tanh(sum(model.hidden[u, j] * x[j] for j in inputs)) for u in units)
+    model.bias + sum(model.output[u] * pyo.tanh(sum(model.hidden[u, j] * x[j] for j in inputs)) for u in units)
     for x in X
 ]
 

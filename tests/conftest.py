@@ -11,8 +11,4 @@ settings.load_profile("seeded")
 def german():
     """Features, labels and the two sensitive columns of German credit."""
     table = elc.german_credit()
-    return (
-        table.drop(columns=["credit", "sex", "age", "personal_status"]),
-        table["credit"],
-        table[["sex", "age"]],
-    )
+    return (table.drop(columns=["credit", "sex", "age", "personal_status"]), table["credit"], table[["sex", "age"]])

@@ -81,10 +81,4 @@ def awkward(seed):
     X = X * 10.0 ** rng.integers(-4, 5, width)
     if rng.random() < 0.3:
         X = np.column_stack([X, X[:, 0]])
-    return (
-        X,
-        y,
-        pd.DataFrame(sensitive),
-        str(rng.choice(["margin", "probability"])),
-        float(rng.choice([0, 1])),
-    )
+    return (X, y, pd.DataFrame(sensitive), str(rng.choice(["margin", "probability"])), float(rng.choice([0, 1])))

@@ -64,9 +64,7 @@ def test_few_rows_are_inconclusive_and_the_rows_asked_for_settle_it():
         row = small.table.loc["demographic_parity"]
         assert row.verdict == "inconclusive" and not small.has_disparity
         verdicts = [
-            elc.audit(
-                **from_counts(a=np.multiply((40, 10, 10, 40), k), b=np.multiply(other, k))
-            ).table.verdict.iloc[0]
+            elc.audit(**from_counts(a=np.multiply((40, 10, 10, 40), k), b=np.multiply(other, k))).table.verdict.iloc[0]
             for k in (int(row.rows_needed / 800), int(row.rows_needed / 200))
         ]
         assert verdicts == ["inconclusive", settled]
@@ -110,9 +108,7 @@ def test_one_lucky_row_is_no_rarer_than_it_is(selected):
 
 
 def test_unequal_base_rates_bring_the_impossibility_note():
-    same, different = (
-        from_counts(a=(400, 100, 100, 400), b=b) for b in [(300, 200, 200, 300), (160, 160, 40, 640)]
-    )
+    same, different = (from_counts(a=(400, 100, 100, 400), b=b) for b in [(300, 200, 200, 300), (160, 160, 40, 640)])
     assert "can hold together" not in " ".join(elc.audit(**same).to_dict()["notes"])
     assert "can hold together" in " ".join(elc.audit(**different).to_dict()["notes"])
 
@@ -135,9 +131,7 @@ def test_strata_explain_a_gap_away():
     easy = from_counts(men=(4000, 2400, 800, 800), women=(1000, 600, 200, 200))
     hard = from_counts(men=(200, 200, 600, 1000), women=(800, 800, 2400, 4000))
     rows = {role: np.concatenate([easy[role], hard[role]]) for role in easy}
-    pooled, within = (
-        elc.audit(**rows, strata=s).table.iloc[0] for s in (None, np.repeat(["a", "b"], 10_000))
-    )
+    pooled, within = (elc.audit(**rows, strata=s).table.iloc[0] for s in (None, np.repeat(["a", "b"], 10_000)))
     assert (pooled.verdict, within.verdict) == ("disparity", "within_tolerance")
     confounded = elc.audit(**rows, strata=rows["sensitive_features"])
     assert set(confounded.table.verdict) == {"inconclusive"} and confounded.gaps.gap.isna().all()
@@ -194,9 +188,7 @@ def test_a_small_group_with_tiny_scores_does_not_pass_as_calibrated():
 
 def test_scores_that_are_not_probabilities_give_auc_and_say_so():
     y, score = fair_scores(np.random.default_rng(4), 500)
-    ranks, chances = (
-        elc.audit(y, score > 0.5, s, sensitive_features=np.arange(500) % 2) for s in (10 * score, score)
-    )
+    ranks, chances = (elc.audit(y, score > 0.5, s, sensitive_features=np.arange(500) % 2) for s in (10 * score, score))
     assert "calibration" not in ranks.table.index and "Calibration was not tested" in ranks.summary()
     assert ranks.groups.auc.equals(chances.groups.auc)
 
@@ -212,17 +204,10 @@ def test_compas():
     assert set(audit.gaps.query("group == 'Native American'").verdict) == {"inconclusive"}
 
 
-@given(
-    st.integers(0, 2**32 - 1),
-    st.integers(4, 60),
-    st.sets(st.sampled_from(["sample_weight", "strata", "clusters"])),
-)
+@given(st.integers(0, 2**32 - 1), st.integers(4, 60), st.sets(st.sampled_from(["sample_weight", "strata", "clusters"])))
 def test_any_small_table_gives_a_sound_answer(seed, rows, extras):
     rng = np.random.default_rng(seed)
-    y, group = (
-        np.append([0, 1], rng.random(rows - 2) < rng.random()),
-        np.append([0, 1], rng.integers(0, 3, rows - 2)),
-    )
+    y, group = (np.append([0, 1], rng.random(rows - 2) < rng.random()), np.append([0, 1], rng.integers(0, 3, rows - 2)))
     score = rng.random(rows).round(rng.integers(0, 3))
     choices = {
         "sample_weight": np.append([1, 1], rng.integers(0, 9, rows - 2)),
@@ -233,9 +218,7 @@ def test_any_small_table_gives_a_sound_answer(seed, rows, extras):
         y,
         score > rng.uniform(-0.2, 1.2),
         score,
-        sensitive_features=pd.DataFrame(
-            {"group": group, "age": np.append([-3, 3], rng.normal(size=rows - 2))}
-        ),
+        sensitive_features=pd.DataFrame({"group": group, "age": np.append([-3, 3], rng.normal(size=rows - 2))}),
         **{name: choices[name] for name in extras},
     )
     assert audit.table.p_value.between(0, 1).all() and "within_tolerance" not in set(audit.table.verdict)

@@ -78,8 +78,6 @@ def test_only_sums_come_back(table, monkeypatch, sensitive, columns):
 def test_dask_arrays(table):
     import dask.array
 
-    columns = {name: table[name].to_numpy() for name in ("y", "decision")} | {
-        "f": (table.sex == "f").to_numpy()
-    }
+    columns = {name: table[name].to_numpy() for name in ("y", "decision")} | {"f": (table.sex == "f").to_numpy()}
     chunked = {name: dask.array.from_array(values, 1000 + len(name)) for name, values in columns.items()}
     assert_same(run(chunked, "f"), run(columns, "f"))

@@ -21,18 +21,11 @@ def people(seed, rows=1500):
     rng = np.random.default_rng(seed)
     race = rng.choice(list("abc"), rows, p=[0.5, 0.3, 0.2])
     score = expit(rng.normal(size=rows) + 0.4 * (race == "b")).round(2)
-    table = {
-        "y": rng.random(rows) < score,
-        "y_pred": score > 0.5,
-        "y_score": score,
-        "sensitive_features": race,
-    }
+    table = {"y": rng.random(rows) < score, "y_pred": score > 0.5, "y_score": score, "sensitive_features": race}
     return rng, table
 
 
-def assert_same(
-    left, right, tables=("table", "groups", "gaps", "ratios", "dependence", "subgroups", "curves")
-):
+def assert_same(left, right, tables=("table", "groups", "gaps", "ratios", "dependence", "subgroups", "curves")):
     for name in tables:
         pd.testing.assert_frame_equal(getattr(left, name), getattr(right, name), rtol=1e-6, atol=1e-9)
 
@@ -80,8 +73,7 @@ def test_plain_statistics_are_the_papers():
         "accuracy_parity": [(y == decision, everyone)],
     }
     expected = {
-        name: [elc.covariance_test(h[among], columns[among]) for h, among in parts]
-        for name, parts in moments.items()
+        name: [elc.covariance_test(h[among], columns[among]) for h, among in parts] for name, parts in moments.items()
     }
     basis = np.column_stack([pd.get_dummies(race), columns.age]).astype(float)
     expected["calibration"] = [elc.el_test(np.hstack([basis, basis * score[:, None]]) * (y - score)[:, None])]
@@ -108,10 +100,7 @@ def test_strata_give_the_mantel_haenszel_ratio():
     rng, rows = people(3)
     _, decision, _, race = rows.values()
     strata = rng.integers(0, 3, len(race)) + (race == "b") * decision
-    tables = [
-        [[np.sum((strata == k) & (race == g) & (decision == d)) for d in (1, 0)] for g in "ba"]
-        for k in range(3)
-    ]
+    tables = [[[np.sum((strata == k) & (race == g) & (decision == d)) for d in (1, 0)] for g in "ba"] for k in range(3)]
     ratio = elc.audit(**rows, strata=strata).ratios.ratio[0]
     assert ratio == pytest.approx(StratifiedTable(tables).riskratio_pooled)
 
@@ -176,9 +165,7 @@ def test_posterior_of_a_mean_is_the_normalised_likelihood():
     values = np.random.default_rng(6).exponential(size=30)
     grid = np.linspace(values.min(), values.max(), 300)
     likelihood = np.exp([-elc.el_test(values, mean).statistic / 2 for mean in grid])
-    assert elc.el_test(values).posterior().mean == pytest.approx(
-        grid @ likelihood / likelihood.sum(), abs=1e-3
-    )
+    assert elc.el_test(values).posterior().mean == pytest.approx(grid @ likelihood / likelihood.sum(), abs=1e-3)
 
 
 def test_bartlett_correction_of_a_mean():

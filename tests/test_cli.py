@@ -82,24 +82,17 @@ OPTIONS = {
         "constraints": EL(criterion="equal_opportunity"),
         "pos_label": "no",
     },
-    "--score decision --decision-threshold 0.4": {
-        "constraints": EL(score="decision"),
-        "decision_threshold": 0.4,
-    },
+    "--score decision --decision-threshold 0.4": {"constraints": EL(score="decision"), "decision_threshold": 0.4},
     "--sensitive zip --intersect": {"constraints": EL(intersect=True), "sensitive_features": ["sex", "zip"]},
     "--sensitive d --spline": {"constraints": EL(spline=True), "sensitive_features": ["sex", "d"]},
-    "--max-gap 0.3 --risk 0.1 --holdout 0.6 --seed 2": {
-        "constraints": elc.CertifiedGap(0.3, 0.1, holdout=0.6, seed=2)
-    },
+    "--max-gap 0.3 --risk 0.1 --holdout 0.6 --seed 2": {"constraints": elc.CertifiedGap(0.3, 0.1, holdout=0.6, seed=2)},
     "--loss-budget 0.05 --drop a,b": {"constraints": elc.LossBudget(0.05), "drop": ["a", "b"]},
     "--loss hinge --l1 2 --threshold 0.1": {
         "constraints": elc.CovarianceThreshold(0.1),
         "loss": "hinge",
         "penalties": elc.L1(2),
     },
-    "--individual-penalty 0.1 --group-penalty 2": {
-        "penalties": [elc.IndividualPenalty(0.1), elc.GroupPenalty(2)]
-    },
+    "--individual-penalty 0.1 --group-penalty 2": {"penalties": [elc.IndividualPenalty(0.1), elc.GroupPenalty(2)]},
 }
 
 
@@ -159,9 +152,7 @@ def test_compare(run):
     TABLE[:400].to_csv("train.csv", index=False)
     TABLE[400:].to_csv("test.csv", index=False, sep=";", decimal=",")
     options = "--alphas 0.5 --thresholds '' --score margin --loss-budget 0.1 --group-penalty 1"
-    found = run(
-        f"compare train.csv {ROLES} --test test.csv {options} --json --plot a.svg --report a.html"
-    ).json
+    found = run(f"compare train.csv {ROLES} --test test.csv {options} --json --plot a.svg --report a.html").json
     further = [elc.LossBudget(0.1), [elc.GroupPenalty(1, column="sex")]]
     how = {"alphas": [0.5], "thresholds": [], "score": "margin", "constraints": further}
     expected = elc.compare(TABLE[:400], "paid", sensitive_features="sex", test=TABLE[400:], **how)
@@ -224,10 +215,7 @@ def test_an_audit_of_a_model_can_fail_a_job(run):
         (f"fit data.csv {ROLES} --risk 0.1", "belong to --max-gap"),
         (f"fit data.csv {ROLES} --out ''", "Cannot write"),
         (f"fit missing.csv {ROLES}", "no file missing.csv"),
-        (
-            f"fit faulty.csv {ROLES} --drop copy --out model.json",
-            "'id' looks like a row identifier.*--drop 'id'",
-        ),
+        (f"fit faulty.csv {ROLES} --drop copy --out model.json", "'id' looks like a row identifier.*--drop 'id'"),
         (f"fit faulty.csv {ROLES} --drop id", "'copy' repeats the label"),
         ("fit faulty.csv --label paid --sensitive a", r"'a' has a missing value \(NaN\) in line 9\."),
         (f"fit data.csv {ROLES} --out ./data.csv", "overwrite"),
@@ -246,9 +234,7 @@ def test_an_audit_of_a_model_can_fail_a_job(run):
 def test_bad_input_is_named_and_changes_no_file(run, line, message):
     solve().save("model.json")
     os.link("data.csv", "link.csv")
-    TABLE.assign(id=TABLE.index, copy=y, a=TABLE["a"].mask(TABLE.index == 7)).to_csv(
-        "faulty.csv", index=False
-    )
+    TABLE.assign(id=TABLE.index, copy=y, a=TABLE["a"].mask(TABLE.index == 7)).to_csv("faulty.csv", index=False)
     before, ran = files(), run(line, 2)
     assert re.search(message, ran.err)
     assert ran.out == ""
@@ -271,10 +257,7 @@ def test_too_wide_an_encoding_names_its_column(run):
 
 def test_a_failed_solve_has_its_own_exit_code_and_writes_nothing(run):
     Path("model.json").write_text("old")
-    before, ran = (
-        files(),
-        run(f"fit data.csv {ROLES} --max-gap 0.001 --out model.json --report a.html --json", 3),
-    )
+    before, ran = (files(), run(f"fit data.csv {ROLES} --max-gap 0.001 --out model.json --report a.html --json", 3))
     assert ran.json["solve"]["termination"] == "not_certified"
     assert files() == before
     Path("printed.json").write_text(ran.out, "utf-8")
@@ -331,7 +314,5 @@ def test_the_examples_in_the_help_and_the_manual_run(run):
     elc.german_credit().to_csv("loans.csv", index=False)
     manual = (ROOT / "docs" / "command-line.md").read_text("utf-8")
     lines = [f"{name} {line}" for name, examples in EXAMPLES.items() for line in examples]
-    for line in dict.fromkeys(
-        map(str.strip, lines + re.findall(r"^elconstraint (.*)", manual, re.MULTILINE))
-    ):
+    for line in dict.fromkeys(map(str.strip, lines + re.findall(r"^elconstraint (.*)", manual, re.MULTILINE))):
         assert run(line).out or "--out" in line

@@ -56,12 +56,8 @@ def test_compare_spreads_its_fits(run, scheduler):
 
 def test_predict_and_audit_give_the_files_answers(run):
     run(f"fit data.csv {ROLES} --out model.json")
-    pd.testing.assert_frame_equal(
-        *(run(f"predict model.json {data}").csv for data in ("'parts [1]'", "data.csv"))
-    )
-    folder, file = (
-        run(f"audit {data} {ROLES} --model model.json").out for data in ("'parts [1]'", "data.csv")
-    )
+    pd.testing.assert_frame_equal(*(run(f"predict model.json {data}").csv for data in ("'parts [1]'", "data.csv")))
+    folder, file = (run(f"audit {data} {ROLES} --model model.json").out for data in ("'parts [1]'", "data.csv"))
     assert folder == file
 
 
@@ -72,9 +68,7 @@ def test_a_folder_that_will_not_do_is_named(run):
     assert "'a' has text" in run("predict model.json 'parts [1]' --out out.csv", 2).err
     assert not Path("out.csv").exists()
     whole = TABLE.to_parquet(index=False)
-    Path("parts [1]/d.parquet").write_bytes(
-        bytes(200) + whole[200:]
-    )  # only reading its rows shows the damage
+    Path("parts [1]/d.parquet").write_bytes(bytes(200) + whole[200:])  # only reading its rows shows the damage
     run(f"fit 'parts [1]' {ROLES}", 2)
     TABLE.drop(columns="a").to_parquet("parts [1]/d.parquet", index=False)
     assert "d.parquet has 'a'" in run(f"fit 'parts [1]' {ROLES}", 2).err

@@ -107,10 +107,7 @@ def test_every_point_is_the_model_that_problem_gives_on_the_training_rows(plain)
     (split,) = plain.splits
     assert sorted([*split.train, *split.test]) == list(range(600)) and len(split.test) == 180
     train = frame().iloc[split.train].drop(columns=["race", "age", "w"])
-    assert plain.table["method"].tolist() == [
-        "unconstrained",
-        *np.repeat(["el_margin", "el_probability", "zafar"], 2),
-    ]
+    assert plain.table["method"].tolist() == ["unconstrained", *np.repeat(["el_margin", "el_probability", "zafar"], 2)]
     for row in plain.table.index:
         direct = elc.Problem(train, "y", sensitive_features="sex", constraints=plain.constraints(row)).solve()
         assert plain.result(row).coef.to_numpy() == pytest.approx(direct.coef.to_numpy(), abs=1e-4)
@@ -140,9 +137,7 @@ def test_grids_left_alone_span_the_trade_off():
     free = {"sex": np.cov(margins, table["sex"] == "m")[0, 1], "age": np.cov(margins, table["age"])[0, 1]}
     zafar = comparison.table.query("method == 'zafar'")
     assert comparison.constraints(zafar.index[0])[0].c == {"sex": 0, "age": 0}
-    assert comparison.constraints(zafar.index[-1])[0].c == pytest.approx(
-        {k: abs(c) for k, c in free.items()}, 0.01
-    )
+    assert comparison.constraints(zafar.index[-1])[0].c == pytest.approx({k: abs(c) for k, c in free.items()}, 0.01)
     gaps = comparison.table.query("method != 'zafar'")["dp_gap"]
     assert np.diff(np.sort(gaps)).max() < 0.3 * np.ptp(gaps)
     assert not comparison.notes
@@ -164,9 +159,7 @@ def test_a_point_that_fits_worse_than_a_stricter_one_is_named(monkeypatch):
 def test_repeats_give_means_and_spreads_over_seeded_splits():
     comparison = compare(repeats=3, seed=5, **ONE)
     accuracies = [
-        np.mean(
-            comparison.result(1, split=k).predict(frame().iloc[split.test]) == frame()["y"].iloc[split.test]
-        )
+        np.mean(comparison.result(1, split=k).predict(frame().iloc[split.test]) == frame()["y"].iloc[split.test])
         for k, split in enumerate(comparison.splits)
     ]
     assert np.ptp(accuracies) > 0
@@ -218,9 +211,7 @@ def test_frequency_weights_give_what_repeated_rows_give():
     train, test = (frame(seed, 300).assign(w=lambda t: np.ceil(t["w"])) for seed in (0, 1))
     counted = compare(train, test=test, sample_weight="w", weight_type="frequency", l2=0, **ONE)
     train, test = (t.loc[t.index.repeat(t["w"])] for t in (train, test))
-    pd.testing.assert_frame_equal(
-        figures(counted), figures(compare(train, test=test, l2=0, **ONE)), atol=1e-5
-    )
+    pd.testing.assert_frame_equal(figures(counted), figures(compare(train, test=test, l2=0, **ONE)), atol=1e-5)
 
 
 def test_further_constraints_and_penalties_are_points_of_their_own():
@@ -278,10 +269,7 @@ def test_a_crash_in_one_fit_loses_no_other(monkeypatch, plain):
 def test_a_point_without_a_model_says_why_and_the_json_is_strict():
     comparison = compare(constraints=elc.CertifiedGap(0.01), repeats=2, **ONE)
     document = json.loads(json.dumps(comparison.to_dict(), allow_nan=False))
-    assert (
-        document["table"][2]["status"] == "not_certified in 2 of 2"
-        and document["table"][2]["accuracy"] is None
-    )
+    assert document["table"][2]["status"] == "not_certified in 2 of 2" and document["table"][2]["accuracy"] is None
     assert document["table"][1]["accuracy"] == comparison.table.loc[1, "accuracy"]
     assert "Too few rows" in str(comparison) and not comparison.result("certified_gap").ok
 

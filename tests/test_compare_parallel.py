@@ -28,9 +28,7 @@ def test_joblib(backend, repeats):
 
 def test_joblibs_dask_backend():
     distributed = pytest.importorskip("distributed")
-    cluster = distributed.LocalCluster(
-        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
-    )
+    cluster = distributed.LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None)
     with cluster, distributed.Client(cluster) as client:
         with joblib.parallel_config(backend="dask"):
             found = compare(repeats=2)

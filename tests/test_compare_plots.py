@@ -38,8 +38,7 @@ def test_the_trade_off_shows_every_method(comparison, ax):
     lines = {line.get_label(): line.get_xydata() for line in ax.lines}
     assert len(lines) == 5 and sum("no model" in label for label in lines) == 1
     assert (
-        lines["zafar"].tolist()
-        == comparison.table.query("method == 'zafar'")[["eo_gap", "accuracy"]].values.tolist()
+        lines["zafar"].tolist() == comparison.table.query("method == 'zafar'")[["eo_gap", "accuracy"]].values.tolist()
     )
 
 
@@ -55,18 +54,14 @@ def test_a_regions_edge_is_where_the_test_starts_to_reject(comparison, ax):
     for patch, row in zip(ax.patches, (0, 2), strict=True):
         margins = comparison.result(row).decision_function(train)
         for point in patch.get_xy()[::30]:
-            assert elc.covariance_test(margins, train[["age", ODD]], point).p_value == pytest.approx(
-                0.1, abs=1e-4
-            )
+            assert elc.covariance_test(margins, train[["age", ODD]], point).p_value == pytest.approx(0.1, abs=1e-4)
 
 
 def test_shift_shows_each_set_of_rows(comparison, ax):
     shifted = {ODD + str(seed): people(seed) for seed in (2, 3)}
     comparison.plot_shift(shifted, "zafar", 0, ax)
     others, own = (each.get_offsets().tolist() for each in ax.collections[2:4])
-    assert others == [
-        comparison.evaluate(rows).loc[5, ["accuracy", "dp_gap"]].tolist() for rows in shifted.values()
-    ]
+    assert others == [comparison.evaluate(rows).loc[5, ["accuracy", "dp_gap"]].tolist() for rows in shifted.values()]
     assert own == [comparison.table.loc[5, ["accuracy", "dp_gap"]].tolist()]
 
 

@@ -13,9 +13,7 @@ X, Y, GROUP = biased(rows=2000)
 
 
 def fit(constraints, X=X, y=Y, sensitive_features=GROUP, solver="auto", **more):
-    return elc.Problem(X, y, sensitive_features=sensitive_features, constraints=constraints, **more).solve(
-        solver
-    )
+    return elc.Problem(X, y, sensitive_features=sensitive_features, constraints=constraints, **more).solve(solver)
 
 
 def gap(values, groups):
@@ -23,8 +21,7 @@ def gap(values, groups):
 
 
 @pytest.mark.parametrize(
-    ("criterion", "labels"),
-    [("equal_opportunity", [1]), ("predictive_equality", [0]), ("equalized_odds", [0, 1])],
+    ("criterion", "labels"), [("equal_opportunity", [1]), ("predictive_equality", [0]), ("equalized_odds", [0, 1])]
 )
 def test_a_criterion_is_the_test_within_its_own_rows(criterion, labels):
     scores = fit(elc.EmpiricalLikelihood(0.2, criterion)).predict_proba(X)[:, 1]
@@ -36,10 +33,7 @@ def test_intersections_and_splines_see_what_columns_alone_miss():
     rng = np.random.default_rng(0)
     a, b, age = rng.integers(0, 2, 2000), rng.integers(0, 2, 2000), rng.uniform(-1, 1, 2000)
     features = rng.normal(size=(2000, 9)) + np.outer(a ^ b, np.eye(9)[0]) + np.outer(3 * age**2, np.eye(9)[1])
-    y, table = (
-        features.sum(axis=1) + rng.logistic(size=2000) > 1.5,
-        pd.DataFrame({"a": a, "b": b, "age": age}),
-    )
+    y, table = (features.sum(axis=1) + rng.logistic(size=2000) > 1.5, pd.DataFrame({"a": a, "b": b, "age": age}))
     plain = fit(elc.EmpiricalLikelihood(), features, y, table)
     both = [
         elc.EmpiricalLikelihood(columns=["a", "b"], intersect=True),
@@ -87,19 +81,14 @@ def test_adult_decisions_and_opportunity():
         fit(elc.EmpiricalLikelihood(criterion="equal_opportunity"), X, y, "sex").predict(X_test),
         y_test == ">50K",
     )
-    assert (
-        gap(predicted[earners] == ">50K", X_test.sex[earners]) <= 0.04
-        and (predicted == y_test).mean() >= 0.845
-    )
+    assert gap(predicted[earners] == ">50K", X_test.sex[earners]) <= 0.04 and (predicted == y_test).mean() >= 0.845
 
 
 def true_gap(result):
     """The groups of `biased` are normal with known means, so a linear model's selection rates are known too."""
     theta, half = result.coef.to_numpy(), np.linspace(0.6, 0, len(result.coef))
     return abs(
-        np.diff(
-            stats.norm.cdf((np.array([-1, 1]) * (half @ theta) + result.intercept) / np.linalg.norm(theta))
-        )[0]
+        np.diff(stats.norm.cdf((np.array([-1, 1]) * (half @ theta) + result.intercept) / np.linalg.norm(theta)))[0]
     )
 
 
@@ -112,7 +101,7 @@ def test_a_certified_gap_holds_on_the_population_and_is_not_vacuous():
 def test_the_rows_set_aside_do_not_shape_the_candidates():
     constraint = elc.CertifiedGap(0.2)
     problem = elc.Problem(X, Y, sensitive_features=GROUP, constraints=constraint)
-    (held,) = split(problem._data.population, constraint)[1].people.collect(lambda people: people.counts > 0)
+    (held,) = split(problem.data.population, constraint)[1].people.collect(lambda people: people.counts > 0)
     result = problem.solve()
     assert result.coef.equals(fit(constraint, y=np.where(held, 1 - Y, Y)).coef)
     assert result.constraints[0].details["gap"] == pytest.approx(gap(result.predict(X[held]), GROUP[held]))
@@ -150,9 +139,7 @@ def test_a_loss_budget_buys_the_least_covariance():
         },
         tol=1e-12,
     )
-    assert result.loss <= 1.1 * best.loss and result.constraints[0].covariance[0] == pytest.approx(
-        direct.fun, abs=1e-5
-    )
+    assert result.loss <= 1.1 * best.loss and result.constraints[0].covariance[0] == pytest.approx(direct.fun, abs=1e-5)
     assert fit(elc.LossBudget(5)).constraints[0].covariance[0] == pytest.approx(0, abs=1e-9)
     assert fit(elc.LossBudget(0), l2=0).loss == pytest.approx(best.loss)
 

@@ -27,14 +27,10 @@ def test_a_hand_written_model_reaches_the_known_optima():
             (features / features.std()).to_numpy(), (arguments["y"] == arguments["pos_label"]).to_numpy()
         )
         constraints = [
-            c
-            for each in arguments["constraints"]
-            for c in elx.constrain(z, arguments["sensitive_features"], each)
+            c for each in arguments["constraints"] for c in elx.constrain(z, arguments["sensitive_features"], each)
         ]
         problem = cp.Problem(cp.Minimize(loss), constraints)
-        assert problem.solve(method="elconstraint", solver="CLARABEL") == pytest.approx(
-            known["loss"], abs=1e-6
-        ), name
+        assert problem.solve(method="elconstraint", solver="CLARABEL") == pytest.approx(known["loss"], abs=1e-6), name
         assert all(constraint.value(1e-6) for constraint in constraints), name
 
 
@@ -94,13 +90,7 @@ def test_hinge_and_l1():
     assert hinge.solver == "clarabel" and hinge.coef.to_numpy() == pytest.approx(peer.coef_[0], abs=1e-4)
     noise = np.random.default_rng(1).normal(size=(400, 6))
     fair = elc.Problem(
-        np.hstack([X, noise]),
-        Y,
-        sensitive_features=GROUP,
-        constraints=FAIR,
-        loss="hinge",
-        penalties=elc.L1(30),
-        l2=0,
+        np.hstack([X, noise]), Y, sensitive_features=GROUP, constraints=FAIR, loss="hinge", penalties=elc.L1(30), l2=0
     )
     result = fair.solve()
     assert result.ok and result.constraints[0].active and (result.coef.abs() < 1e-6).sum() >= 4

@@ -29,9 +29,7 @@ def table():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(X, columns=list("abcd")).assign(kind=rng.choice(list("xyz"), 3000), y=y, group=group)
     table.loc[::17, "b"], table.loc[:20, "kind"] = np.nan, "rare"
-    return table.assign(age=rng.normal(size=3000), w=rng.uniform(1, 3, 3000)).sort_values(
-        "group", ignore_index=True
-    )
+    return table.assign(age=rng.normal(size=3000), w=rng.uniform(1, 3, 3000)).sort_values("group", ignore_index=True)
 
 
 def uneven(table):
@@ -45,19 +43,14 @@ def test_a_frame_gives_the_answer_in_memory(client, table):
     assert spread.ok and spread.loss == pytest.approx(local.loss, abs=1e-9)
     pd.testing.assert_frame_equal(spread.evidence.rates, local.evidence.rates, atol=1e-6)
     lazy = spread.predict_proba(uneven(table))
-    assert isinstance(lazy, da.Array) and lazy.compute() == pytest.approx(
-        local.predict_proba(table), abs=1e-6
-    )
+    assert isinstance(lazy, da.Array) and lazy.compute() == pytest.approx(local.predict_proba(table), abs=1e-6)
 
 
 def test_arrays_chunked_differently(client):
     X, y, group = biased(rows=110_000)
     constraint = elc.CovarianceThreshold(0.01, "equalized_odds")
     spread = elc.Problem(
-        da.from_array(X, (40_000, 2)),
-        da.from_array(y, 25_000),
-        sensitive_features=group,
-        constraints=constraint,
+        da.from_array(X, (40_000, 2)), da.from_array(y, 25_000), sensitive_features=group, constraints=constraint
     )
     local = elc.Problem(X, y, sensitive_features=group, constraints=constraint).solve()
     assert spread.solve().loss == pytest.approx(local.loss, abs=1e-9)
@@ -68,9 +61,7 @@ def test_arrays_chunked_differently(client):
 
 def test_bad_rows_on_a_worker_are_named(client, table):
     with pytest.raises(elc.InputError, match="'c'.*infinite value in row 2000"):
-        elc.Problem(
-            uneven(table.assign(c=table.c.mask(table.index == 2000, np.inf))), "y", sensitive_features="group"
-        )
+        elc.Problem(uneven(table.assign(c=table.c.mask(table.index == 2000, np.inf))), "y", sensitive_features="group")
 
 
 def test_a_worker_killed_mid_fit(client, table, tmp_path, monkeypatch):

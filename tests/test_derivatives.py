@@ -20,9 +20,7 @@ seeds = st.integers(0, 2**32 - 1)
 
 def derivatives(nlp, x, multipliers):
     first, size = nlp.first(x), len(x)
-    jacobian = sparse.coo_array(
-        (first.jacobian, nlp.jacobian_index), shape=(len(multipliers), size)
-    ).toarray()
+    jacobian = sparse.coo_array((first.jacobian, nlp.jacobian_index), shape=(len(multipliers), size)).toarray()
     lower = sparse.coo_array((nlp.second(x, multipliers), nlp.hessian_index), shape=(size, size)).toarray()
     assert not np.triu(lower, 1).any()
     return first.values, jacobian, lower + np.tril(lower, -1).T
@@ -68,12 +66,8 @@ def test_vectorized_derivatives(problem):
 @given(problems)
 def test_both_forms_are_the_same_model(problem):
     plain, fast = problem.to_pyomo(), problem.to_pyomo(vectorized=True)
-    rows = [
-        {c.name: pyo.value(c.body) for c in m.component_data_objects(pyo.Constraint)} for m in (plain, fast)
-    ]
-    assert rows[0] == pytest.approx(
-        dict.fromkeys(rows[0], 0) | rows[1], abs=1e-7
-    )  # the rest define the mean score
+    rows = [{c.name: pyo.value(c.body) for c in m.component_data_objects(pyo.Constraint)} for m in (plain, fast)]
+    assert rows[0] == pytest.approx(dict.fromkeys(rows[0], 0) | rows[1], abs=1e-7)  # the rest define the mean score
     assert pyo.value(plain.objective) == pytest.approx(pyo.value(fast.objective))
 
 
@@ -85,9 +79,7 @@ def test_sums_inside_a_users_non_linear_expressions():
     z = elp.margins(X + [0, 70], model.theta, model.b)
     other = elp.margins(X, [model.theta[1], 2.0], model.t)
     rate = elp.mean_score(z)
-    model.cost = pyo.Objective(
-        expr=pyo.log(elp.log_loss(z, y)) * model.t + model.b**2 + model.u**3, sense=pyo.maximize
-    )
+    model.cost = pyo.Objective(expr=pyo.log(elp.log_loss(z, y)) * model.t + model.b**2 + model.u**3, sense=pyo.maximize)
     model.ratio = pyo.Constraint(expr=elp.mean_score(z, sample_weight=group) / rate >= 0.8)
     model.product = pyo.Constraint(expr=rate * elp.mean_score(other) + rate**2 - model.u * model.t <= 1)
     model.wave = pyo.Constraint(expr=pyo.sin(model.u * model.theta[0]) / 2 == model.t)
@@ -99,9 +91,7 @@ def test_matrix_products(seed, widths, density):
     rng = np.random.default_rng(seed)
     numbers = rng.normal(size=(900, 12)) * (rng.random((900, 12)) < (density or 1))
     codes = [rng.integers(0, width, 900) for width in widths]
-    full = np.hstack(
-        [numbers, *(np.eye(w)[c] for w, c in zip(widths, codes, strict=True)), np.ones((900, 1))]
-    )
+    full = np.hstack([numbers, *(np.eye(w)[c] for w, c in zip(widths, codes, strict=True)), np.ones((900, 1))])
     matrix = Matrix.assemble(sparse.csr_array(numbers) if density else numbers, codes, widths)
     beta, vectors = rng.normal(size=full.shape[1]), rng.normal(size=(3, 900))
     np.testing.assert_allclose(matrix.times(beta), full @ beta, atol=1e-10)

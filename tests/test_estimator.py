@@ -68,9 +68,7 @@ def test_arguments_reach_the_problem():
         0.5, criterion="equal_opportunity", constraint_score="margin", solver="slsqp", **options
     ).fit(TABLE, y, sensitive_features=["sex"], sample_weight=weights)
     constraint = elc.EmpiricalLikelihood(0.5, "equal_opportunity", "margin")
-    problem = elc.Problem(
-        TABLE, y, sensitive_features="sex", constraints=constraint, sample_weight=weights, **options
-    )
+    problem = elc.Problem(TABLE, y, sensitive_features="sex", constraints=constraint, sample_weight=weights, **options)
     np.testing.assert_array_equal(model.coef_, [problem.solve("slsqp").coef])
     (zafar,) = fit(constraints=elc.CovarianceThreshold(0.02)).result_.constraints
     assert abs(zafar.covariance[0]) == pytest.approx(0.02)
@@ -89,17 +87,13 @@ def test_classes_are_sorted_whichever_is_positive():
 
 def test_a_search_over_alpha_routes_sensitive_features_to_other_processes(routing):
     pipeline = make_pipeline(StandardScaler(), FairLogisticRegression())
-    search = GridSearchCV(
-        pipeline, {"fairlogisticregression__alpha": [0, 0.9]}, cv=2, n_jobs=2, error_score="raise"
-    )
+    search = GridSearchCV(pipeline, {"fairlogisticregression__alpha": [0, 0.9]}, cv=2, n_jobs=2, error_score="raise")
     free, fair = search.fit(X, y, sensitive_features=group).cv_results_["mean_test_score"]
     assert free > fair + 0.02
 
 
 def test_cross_validation_splits_sensitive_features_and_weights(routing):
-    model = (
-        FairLogisticRegression().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
-    )
+    model = FairLogisticRegression().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
     metadata = {"sensitive_features": TABLE["sex"], "sample_weight": 1.0 + y}
     for fold in cross_validate(model, FEATURES, y, params=metadata, cv=3, return_estimator=True)["estimator"]:
         assert fold.result_.constraints[0].active

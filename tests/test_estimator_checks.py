@@ -14,13 +14,9 @@ ESTIMATORS = [
 
 def expected_failures(estimator):
     if estimator.sensitive_features is not None:
-        return {
-            "check_estimators_pickle": "it puts NaN into the continuous sensitive column, which is an error"
-        }
+        return {"check_estimators_pickle": "it puts NaN into the continuous sensitive column, which is an error"}
     if isinstance(estimator, elc.FairLinearRegression):
-        return {
-            "check_regressors_train": "it sets alpha=0.01, which asks for fairness without a sensitive column"
-        }
+        return {"check_regressors_train": "it sets alpha=0.01, which asks for fairness without a sensitive column"}
     return {}
 
 

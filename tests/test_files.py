@@ -70,9 +70,7 @@ def test_gzip_standard_input_and_another_encoding(read, monkeypatch):
 
 
 def test_parquet_keeps_its_types_and_merges_spellings(read):
-    table = pd.DataFrame(
-        EXPECTED | {"sex": ["Male", "Female", "male ", "?"], "zip": ["01", "02", "03", "04"]}
-    )
+    table = pd.DataFrame(EXPECTED | {"sex": ["Male", "Female", "male ", "?"], "zip": ["01", "02", "03", "04"]})
     assert values(read(table.to_parquet(), file="data.parquet")) == EXPECTED | {"zip": list(table["zip"])}
 
 
@@ -117,17 +115,7 @@ def test_a_blank_line_is_skipped_aloud_but_in_a_single_column_is_a_missing_value
 
 
 @pytest.mark.parametrize(
-    "form",
-    [
-        "%Y-%m-%d",
-        "%Y-%m",
-        "%d.%m.%Y",
-        "%m/%d/%y %H:%M",
-        "%d-%b-%y",
-        "%B %d, %Y",
-        "%Y-%m-%dT%H:%M:%SZ",
-        "%H:%M",
-    ],
+    "form", ["%Y-%m-%d", "%Y-%m", "%d.%m.%Y", "%m/%d/%y %H:%M", "%d-%b-%y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ", "%H:%M"]
 )
 def test_dates_are_no_categories_unless_they_are_few(read, form):
     days = pd.date_range("2020-01-01", periods=30, freq="1001h").strftime(form)

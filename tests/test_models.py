@@ -30,9 +30,7 @@ def test_scorecard():
     probabilities = 1 / (1 + np.exp([-pyo.value(margin) for margin in made["margins"]]))
     assert probabilities.mean() == pytest.approx(0.6)
     assert elc.covariance_test(probabilities, credit[["sex", "age"]]).p_value == pytest.approx(0.05)
-    assert all(
-        a <= b + 1e-7 for a, b in pairwise(model.points[f"savings={each}"].value for each in made["savings"])
-    )
+    assert all(a <= b + 1e-7 for a, b in pairwise(model.points[f"savings={each}"].value for each in made["savings"]))
 
 
 @pytest.mark.parametrize(("name", "alpha"), [("network", 0.5), ("svm", 0.2), ("lipschitz", 0.2)])

@@ -51,9 +51,7 @@ def test_acs(example):
     tables = acs.main(["acs.csv", "--quick"])
     for alpha, rows in acs.PAPER.items():
         accuracy, gap, _ = tables[alpha].loc["NE", "own state"]
-        assert accuracy == pytest.approx(rows[-1][0], abs=0.004) and gap == pytest.approx(
-            rows[-1][1], abs=0.03
-        )
+        assert accuracy == pytest.approx(rows[-1][0], abs=0.004) and gap == pytest.approx(rows[-1][1], abs=0.03)
 
 
 def test_acs_recodes_what_folktables_gives(example, monkeypatch):

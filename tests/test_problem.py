@@ -30,9 +30,7 @@ def test_stricter_is_never_cheaper(seed):
     X, y, sensitive, score, l2 = awkward(seed)
     problem = elc.Problem(X, y, sensitive_features=sensitive, l2=l2)
     levels = (0, 0.001, 0.05, 0.3, 0.7, 0.99, 1)
-    results = [
-        problem.with_constraints(elc.EmpiricalLikelihood(alpha, score=score)).solve() for alpha in levels
-    ]
+    results = [problem.with_constraints(elc.EmpiricalLikelihood(alpha, score=score)).solve() for alpha in levels]
     assert all(result.ok for result in results)
     assert np.diff([result.objective for result in results]).min() >= -1e-7
 
@@ -65,10 +63,7 @@ def test_a_threshold_for_each_column(german):
 def test_the_result_reports_the_test_that_users_can_repeat(german):
     features, y, sensitive = german
     result = fit(features, y, sensitive)
-    again, (reported,) = (
-        elc.covariance_test(result.predict_proba(features)[:, 1], sensitive),
-        result.constraints,
-    )
+    again, (reported,) = (elc.covariance_test(result.predict_proba(features)[:, 1], sensitive), result.constraints)
     assert (reported.statistic, reported.df, reported.p_value) == pytest.approx((again.statistic, 2, 0.05))
     assert reported.multiplier == pytest.approx(again.multiplier)
 
@@ -94,9 +89,7 @@ class TestAdult:
         result = fit(disguise(X).iloc[order], y.map({">50K": "a", "<=50K": "b"}).iloc[order], "sex")
         assert np.array_equal(result.predict(disguise(X_test)) == "a", expected)
 
-    @pytest.mark.parametrize(
-        ("column", "row"), [("age", 0), ("age", 7), ("hours_per_week", 8), ("education_num", 4)]
-    )
+    @pytest.mark.parametrize(("column", "row"), [("age", 0), ("age", 7), ("hours_per_week", 8), ("education_num", 4)])
     def test_one_mistyped_value(self, column, row):
         X, y, X_test, _ = adult()
         X.loc[row, column] *= 10**6
@@ -124,14 +117,12 @@ def test_sampling_weights_have_no_scale_and_keep_the_test_honest():
     weights = np.random.default_rng(0).lognormal(size=len(Y))
     small, large = fit(sample_weight=weights / 1000), fit(sample_weight=weights * 1000)
     assert small.loss == pytest.approx(large.loss)
-    assert elc.covariance_test(
-        small.predict_proba(X)[:, 1], GROUP, sample_weight=weights
-    ).p_value == pytest.approx(0.05)
+    assert elc.covariance_test(small.predict_proba(X)[:, 1], GROUP, sample_weight=weights).p_value == pytest.approx(
+        0.05
+    )
 
 
-@pytest.mark.parametrize(
-    "convert", [sparse.csr_matrix, sparse.coo_array, pd.DataFrame, np.ndarray.tolist, np.float32]
-)
+@pytest.mark.parametrize("convert", [sparse.csr_matrix, sparse.coo_array, pd.DataFrame, np.ndarray.tolist, np.float32])
 def test_every_container_gives_one_model(convert):
     thin = np.where(np.abs(X) > 1, X, 0)
     thin[3, 1] = np.nan
@@ -143,9 +134,7 @@ def test_every_container_gives_one_model(convert):
 def test_many_rows_take_the_short_cuts_to_the_same_answer():
     X, y, group = biased(rows=140_000, width=20)
     table = pd.DataFrame(X).assign(kind=np.random.default_rng(0).zipf(2, len(y)).clip(max=60).astype(str))
-    result, peer = (
-        elc.Problem(table, y, sensitive_features=group).solve(name) for name in ("ipopt", "slsqp")
-    )
+    result, peer = (elc.Problem(table, y, sensitive_features=group).solve(name) for name in ("ipopt", "slsqp"))
     assert result.ok and result.objective == pytest.approx(peer.objective, abs=1e-10)
     assert elc.covariance_test(result.predict_proba(table)[:, 1], group).p_value == pytest.approx(0.05)
 
@@ -221,9 +210,7 @@ def test_missing_and_unseen_values(german):
 def test_how_columns_are_read_can_be_overruled(german):
     features, y, _ = german
     assert fit(features, y, "installment_rate").constraints[0].df == 3
-    result = fit(
-        features, y, "installment_rate", continuous="installment_rate", categorical="dependents", drop="job"
-    )
+    result = fit(features, y, "installment_rate", continuous="installment_rate", categorical="dependents", drop="job")
     assert (
         result.constraints[0].df == 1
         and "dependents=2" in result.coef
@@ -240,20 +227,14 @@ def test_how_columns_are_read_can_be_overruled(german):
         (lambda t: {"sensitive_features": np.ones(1000)}, "constant"),
         (lambda t: {"sensitive_features": t.age.mask(t.index == 5)}, "'age'.*missing value.*row 5"),
         (lambda t: {"sensitive_features": t.sex.sample(frac=1, random_state=0)}, "indexes"),
-        (
-            lambda t: {"sensitive_features": None, "constraints": elc.EmpiricalLikelihood()},
-            "needs sensitive_features",
-        ),
+        (lambda t: {"sensitive_features": None, "constraints": elc.EmpiricalLikelihood()}, "needs sensitive_features"),
         (lambda t: {"y": np.ones(1000)}, "only one class"),
         (lambda t: {"y": t.job}, "more than two values"),
         (lambda t: {"y": t.credit.mask(t.index == 9), "drop": "credit"}, "missing label.*row 9"),
         (lambda t: {"y": t.credit[:10]}, "10 rows"),
         (lambda t: {"y": t.credit == "good"}, "'credit' of X repeats the label"),
         (lambda t: {"pos_label": "great"}, "not one of"),
-        (
-            lambda t: {"X": t.assign(number=np.arange(1000) + 500)},
-            "'number' looks like a row identifier.*drop=",
-        ),
+        (lambda t: {"X": t.assign(number=np.arange(1000) + 500)}, "'number' looks like a row identifier.*drop="),
         (lambda t: {"X": t.assign(name=[f"p{i}" for i in t.index])}, "'name' looks like a row identifier"),
         (lambda t: {"X": t.assign(age=t.age.mask(t.index == 2, np.inf))}, "'age'.*infinite value in row 2"),
         (lambda t: {"X": t.assign(age=t.age.astype(str).mask(t.index == 4, "old"))}, "'age'.*'old'.*row 4"),
@@ -261,10 +242,7 @@ def test_how_columns_are_read_can_be_overruled(german):
         (lambda t: {"X": t[["sex", "credit"]]}, "no feature columns"),
         (lambda t: {"constraints": 0.05}, "objects such as"),
         (lambda t: {"l2": -1}, "l2 must be"),
-        (
-            lambda t: {"loss": "squared", "y": "age", "constraints": elc.EmpiricalLikelihood()},
-            "score='margin'",
-        ),
+        (lambda t: {"loss": "squared", "y": "age", "constraints": elc.EmpiricalLikelihood()}, "score='margin'"),
     ],
 )
 def test_bad_input_names_its_cause(change, cause):
@@ -284,6 +262,4 @@ def test_tiny_levels_on_heavy_tails():
     problem = elc.Problem(table, "ViolentCrimesPerPop", sensitive_features="racepctblack", loss="squared")
     levels = [elc.EmpiricalLikelihood(alpha, score="margin") for alpha in (1e-110, 1e-70, 1e-30, 1e-10, 0.05)]
     results = [problem.with_constraints(level).solve() for level in levels]
-    assert (
-        all(result.ok for result in results) and np.diff([result.objective for result in results]).min() > 0
-    )
+    assert all(result.ok for result in results) and np.diff([result.objective for result in results]).min() > 0

@@ -43,9 +43,7 @@ def test_the_users_own_expressions_from_a_start_at_zero(score):
     model = pyo.ConcreteModel()
     model.w = pyo.Var(range(5), initialize=0)
     z = [sum(x * model.w[j] for j, x in enumerate(row)) + model.w[4] for row in X]
-    model.loss = pyo.Objective(
-        expr=sum(pyo.log(1 + pyo.exp(m)) - y * m for m, y in zip(z, Y, strict=True)) / len(Y)
-    )
+    model.loss = pyo.Objective(expr=sum(pyo.log(1 + pyo.exp(m)) - y * m for m, y in zip(z, Y, strict=True)) / len(Y))
     model.fair = elp.constrain(z, GROUP, constraint)
     assert pyo.check_optimal_termination(solve(model))
     expected = elc.Problem(X, Y, sensitive_features=GROUP, constraints=constraint, l2=0).solve()
@@ -57,9 +55,7 @@ def test_pprint_reads_like_the_paper():
     for vectorized in (False, True):
         text = io.StringIO()
         tiny.to_pyomo(vectorized).pprint(text)
-        assert all(
-            name in text.getvalue() for name in ("theta", "intercept", "lam", "chi2", "lambda_equation")
-        )
+        assert all(name in text.getvalue() for name in ("theta", "intercept", "lam", "chi2", "lambda_equation"))
 
 
 def bounded(model):

@@ -50,9 +50,7 @@ def subjects(people):
     X, y, score, group = people
     return {
         "audit": elc.audit(y, score > 0.5, score, sensitive_features=group),
-        "result": elc.Problem(
-            X, y, sensitive_features=group, constraints=[elc.EmpiricalLikelihood(0.05)]
-        ).solve(),
+        "result": elc.Problem(X, y, sensitive_features=group, constraints=[elc.EmpiricalLikelihood(0.05)]).solve(),
         "comparison": elc.compare(X, y, sensitive_features=group, alphas=[0.05, 0.5], thresholds=[0.01, 0.1]),
     }
 
@@ -149,14 +147,7 @@ def test_in_a_browser(files, tmp_path):
 
     def chromium(*arguments):
         offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        command = [
-            "chromium",
-            "--headless",
-            "--no-sandbox",
-            f"--user-data-dir={tmp_path}",
-            *offline,
-            *arguments,
-        ]
+        command = ["chromium", "--headless", "--no-sandbox", f"--user-data-dir={tmp_path}", *offline, *arguments]
         return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
     seen = chromium("--allow-file-access-from-files", "--dump-dom", (tmp_path / "probe.html").as_uri())

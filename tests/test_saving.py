@@ -17,9 +17,7 @@ from elconstraint.saving import VERSION
 
 def applicants(rows=300, seed=0):
     X, y, group = biased(seed, rows, width=2)
-    table = pd.DataFrame(
-        {"income": X[:, 0] * 1e4, "debt": X[:, 1], "town": np.resize(["Århus", "01", "=x"], rows)}
-    )
+    table = pd.DataFrame({"income": X[:, 0] * 1e4, "debt": X[:, 1], "town": np.resize(["Århus", "01", "=x"], rows)})
     table.loc[::17, "debt"] = np.nan
     return table, np.where(y, "repaid", "défaut"), pd.Series(np.where(group, "m", "f"), name="sex")
 

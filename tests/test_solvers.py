@@ -69,9 +69,7 @@ def test_known_optima(route):
 def test_kkt_conditions(route, score):
     X, y, group = biased()
     result = route.solve(
-        elc.Problem(
-            X, y, sensitive_features=group, constraints=elc.EmpiricalLikelihood(0.1, score=score), l2=0
-        )
+        elc.Problem(X, y, sensitive_features=group, constraints=elc.EmpiricalLikelihood(0.1, score=score), l2=0)
     )
     ones, beta = np.column_stack([X, np.ones(len(X))]), np.append(result.coef, result.intercept)
 
@@ -168,9 +166,7 @@ def test_silent(route, capfd, recwarn):
 def test_agrees_with_the_default(route, constraints):
     problem = small(constraint=constraints, sample_weight=np.arange(300) % 3 + 1)
     result = route.solve(problem)
-    assert result.ok and result.objective == pytest.approx(
-        problem.solve().objective, abs=10 * route.tolerance
-    )
+    assert result.ok and result.objective == pytest.approx(problem.solve().objective, abs=10 * route.tolerance)
 
 
 def test_auto_falls_back_when_ipopt_is_missing(monkeypatch):
@@ -199,9 +195,7 @@ def test_auto_falls_back_when_ipopt_fails(monkeypatch):
 def test_a_registered_solver_is_not_taken_at_its_word(monkeypatch):
     monkeypatch.setattr(solvers, "_registered", {})
     free = small(constraint=[]).solve()
-    elc.register_solver(
-        "careless", lambda program, request: Outcome(np.append(free.coef, free.intercept), "optimal")
-    )
+    elc.register_solver("careless", lambda program, request: Outcome(np.append(free.coef, free.intercept), "optimal"))
     assert "careless" in elc.available_solvers()
     assert small(constraint=[]).solve("careless").ok
     result = small().solve("careless")
@@ -216,12 +210,8 @@ def test_unknown_solvers():
 
 
 def test_importing_the_package_imports_no_heavy_library():
-    code = (
-        "import sys, elconstraint; elconstraint.Problem; print(*{name.split('.')[0] for name in sys.modules})"
-    )
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    ).stdout.split()
+    code = "import sys, elconstraint; elconstraint.Problem; print(*{name.split('.')[0] for name in sys.modules})"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "elconstraint" in loaded and not {"pyomo", "cvxpy", "sklearn", "matplotlib"} & set(loaded)
 
 

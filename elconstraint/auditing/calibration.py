@@ -18,9 +18,7 @@ LEAST_VARIANCE = 1e-6  # so that one outcome against a score of exactly 0 or 1 i
 
 
 def scores_are_probabilities(study: Study) -> bool:
-    return study.scored and not study.rows.sum(
-        lambda rows: np.count_nonzero((rows.score < 0) | (rows.score > 1))
-    )
+    return study.scored and not study.rows.sum(lambda rows: np.count_nonzero((rows.score < 0) | (rows.score > 1)))
 
 
 class Baseline(NamedTuple):
@@ -64,14 +62,9 @@ def calibration_test(study: Study, spline: bool, small_sample: bool) -> JointTes
 
 def score_bias(study: Study, column: str, group: int, small_sample: bool) -> Contrast:
     """The group's rate of positive outcomes minus its mean score."""
-    members = study.scores.map(
-        lambda rows: rows._replace(sensitive={}).where(rows.sensitive[column] == group)
-    ).keep()
+    members = study.scores.map(lambda rows: rows._replace(sensitive={}).where(rows.sensitive[column] == group)).keep()
     sums, scores = members.sum(
-        lambda rows: (
-            share_sums(rows, weighted(np.ones(len(rows.y)), rows.weights), rows.y),
-            rows.mass @ rows.score,
-        )
+        lambda rows: (share_sums(rows, weighted(np.ones(len(rows.y)), rows.weights), rows.y), rows.mass @ rows.score)
     )
     outcome, expected = share(sums), float(scores / (sums[0] + sums[1]))
     bias, rates = outcome.rate - expected, (outcome.rate, expected)

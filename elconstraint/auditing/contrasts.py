@@ -37,9 +37,7 @@ class Contrast:
 
 
 def no_posterior() -> Posterior:
-    raise InputError(
-        "There is no posterior for this comparison: it has no rows, or is not a gap between groups."
-    )
+    raise InputError("There is no posterior for this comparison: it has no rows, or is not a gap between groups.")
 
 
 def el_contrast(
@@ -67,9 +65,7 @@ def el_contrast(
 
 def share_sums(rows: Rows, weights: Array, quantity: Array) -> Array:
     """For `share`: a row of sums for each row of `weights`."""
-    squares = weighted(
-        unit_totals(weights, rows.counts, rows.cluster) ** 2, unit_counts(rows.counts, rows.cluster)
-    )
+    squares = weighted(unit_totals(weights, rows.counts, rows.cluster) ** 2, unit_counts(rows.counts, rows.cluster))
     mass = weighted(weights, rows.counts)
     return np.array([mass @ quantity, mass @ (1 - quantity), squares.sum(axis=-1)]).T
 
@@ -112,13 +108,7 @@ def _sample(pair: Rows, means: Array, as_ratio: bool) -> Sample:
 
 
 def compare(
-    study: Study,
-    rate: Rate,
-    column: str,
-    group: int,
-    reference: int,
-    small_sample: bool,
-    as_ratio: bool = False,
+    study: Study, rate: Rate, column: str, group: int, reference: int, small_sample: bool, as_ratio: bool = False
 ) -> Contrast:
     pair = study.banded.map(_pair, rate, column, group, reference).keep()
     inside, outside, hits_inside, hits_outside, *squares = pair.sum(_stratum_sums, study.strata)
@@ -135,6 +125,4 @@ def compare(
         limits = partial(ratio_limits if as_ratio else gap_limits, own, other)
         return Contrast(estimate, EXACT, limits, partial(gap_posterior, own, other), rates)
     inflation = centring_loss(mass, squares, means[0] * outside)
-    return el_contrast(
-        study, pair.map(_sample, means, as_ratio).keep(), estimate, rates, small_sample, inflation
-    )
+    return el_contrast(study, pair.map(_sample, means, as_ratio).keep(), estimate, rates, small_sample, inflation)

@@ -81,9 +81,7 @@ class Examination:
         if rate == BIAS:
             return score_bias(self.study, column, group, settings.small_sample)
         counted = RATES[rate]._replace(value=settings.favourable) if as_ratio else RATES[rate]
-        return compare(
-            self.study, counted, column, group, settings.references[column], settings.small_sample, as_ratio
-        )
+        return compare(self.study, counted, column, group, settings.references[column], settings.small_sample, as_ratio)
 
     def _comparisons(self, rate: str, as_ratio: bool = False) -> list[Comparison]:
         found = []
@@ -91,7 +89,5 @@ class Examination:
             for group in self.study.bands(column):
                 if rate == BIAS or group != self.settings.references[column.name]:
                     contrast = self.contrast(rate, column.name, group, as_ratio)
-                    found.append(
-                        Comparison(rate, column, group, contrast, contrast.limits(self.settings.alpha))
-                    )
+                    found.append(Comparison(rate, column, group, contrast, contrast.limits(self.settings.alpha)))
         return found

@@ -62,9 +62,7 @@ class Narrator:
 
     def headline(self) -> str:
         table = self.records["table"]
-        shown, within, open_ = (
-            sum(row["verdict"] == v for row in table) for v in (DISPARITY, WITHIN, INCONCLUSIVE)
-        )
+        shown, within, open_ = (sum(row["verdict"] == v for row in table) for v in (DISPARITY, WITHIN, INCONCLUSIVE))
         if within == len(table):
             return f"All {within} criteria are shown to hold to within {self.tolerance}."
         if shown:
@@ -80,9 +78,7 @@ class Narrator:
     def _finding(self, row: Record) -> str:
         calibration = row["criterion"] == "calibration"
         if row["verdict"] == WITHIN:
-            subject = (
-                "The scores' error in every subgroup" if calibration else "Every gap from the reference group"
-            )
+            subject = "The scores' error in every subgroup" if calibration else "Every gap from the reference group"
             return f"{subject} is shown to be under {self.tolerance}."
         if row["verdict"] == DISPARITY:
             return self._worst_subgroup() if calibration else self._clearest_gap(row["criterion"])
@@ -90,15 +86,11 @@ class Narrator:
             return "No two groups have rows that this criterion could compare."
         text = f"Neither a disparity nor agreement to within {self.tolerance} is shown."
         if row["rows_needed"]:
-            text += (
-                f" If the rates stayed as they are, about {row['rows_needed']:,} rows in all would settle it."
-            )
+            text += f" If the rates stayed as they are, about {row['rows_needed']:,} rows in all would settle it."
         return text
 
     def _clearest_gap(self, criterion: str) -> str:
-        gaps = [
-            gap for gap in self.records["gaps"] if gap["rate"] in RATES_OF[criterion] and self.may_show(gap)
-        ]
+        gaps = [gap for gap in self.records["gaps"] if gap["rate"] in RATES_OF[criterion] and self.may_show(gap)]
         shown = [gap for gap in gaps if gap["verdict"] == DISPARITY]
         if not shown:
             links = [link for link in self.records["dependence"] if link["rate"] in RATES_OF[criterion]]

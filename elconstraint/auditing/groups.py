@@ -31,9 +31,7 @@ def _rate_sums(rows: Rows, column: SensitiveColumn) -> dict[str, Array]:
     bands, sums = rows.sensitive[column.name], {}
     for name, rate in ALL_RATES.items():
         mass = rows.mass * rate.among(rows)
-        sums[name] = np.array(
-            [np.bincount(bands, w, len(column.bands)) for w in (mass * rate.quantity(rows), mass)]
-        )
+        sums[name] = np.array([np.bincount(bands, w, len(column.bands)) for w in (mass * rate.quantity(rows), mass)])
     return sums
 
 
@@ -53,10 +51,7 @@ def _ordered_pairs(rows: Rows, groups: list[tuple[str, int]]) -> Array:
     """For each group: the positive and negative weight, and that of the pairs ranked rightly, ties as half."""
     order = np.argsort(np.asarray(rows.score))
     scores, positive = np.asarray(rows.score)[order], (rows.mass * rows.y)[order]
-    negative, bands = (
-        rows.mass[order] - positive,
-        {name: codes[order] for name, codes in rows.sensitive.items()},
-    )
+    negative, bands = (rows.mass[order] - positive, {name: codes[order] for name, codes in rows.sensitive.items()})
     found = []
     for name, k in groups:
         own = np.flatnonzero(bands[name] == k)

@@ -126,15 +126,11 @@ def tail_sums(terms: Terms, score: Score) -> Array:
     jumps = leverage * (1 - variances) / variances
     big = jumps > max(score.statistic / 2, SURPRISE)
     rest = chdtrc(max(score.df, 1), np.maximum(score.statistic - jumps[big], 0))
-    return np.array(
-        [weighted(leverage**2, counts) @ (1 / variances - 6), weighted(variances, counts)[big] @ rest]
-    )
+    return np.array([weighted(leverage**2, counts) @ (1 / variances - 6), weighted(variances, counts)[big] @ rest])
 
 
 def moment_sample(terms: Terms, kept: Array | slice = slice(None)) -> Sample:
-    return Sample(
-        terms.units(terms.columns[kept] * terms.residuals), None, unit_counts(terms.counts, terms.cluster)
-    )
+    return Sample(terms.units(terms.columns[kept] * terms.residuals), None, unit_counts(terms.counts, terms.cluster))
 
 
 def joint_test(terms: Blocks[Terms], small_sample: bool, inflation: float = 1.0) -> JointTest:

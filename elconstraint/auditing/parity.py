@@ -73,9 +73,7 @@ def _terms(rows: Rows, block: MomentRows, rate: Rate, means: Array, rates: Array
     if rows.stratum is not None:
         columns = (columns - weighted(rows.of_stratum(means), block.weights)) * varies[:, None]
     residuals = (rate.quantity(rows) - expected) * among
-    return Terms(
-        columns, residuals, expected * (1 - expected) * among, rows.weights, rows.counts, rows.cluster
-    )
+    return Terms(columns, residuals, expected * (1 - expected) * among, rows.weights, rows.counts, rows.cluster)
 
 
 def _information(rows: Rows, terms: Terms, precisions: Array, strata: int) -> Array:

@@ -24,9 +24,7 @@ WIDTH = 100
 class Audit:
     """The findings of an audit. `about` says how the data was read, and with which settings."""
 
-    def __init__(
-        self, about: dict[str, Any], records: dict[str, list[Record]], examination: Examination
-    ) -> None:
+    def __init__(self, about: dict[str, Any], records: dict[str, list[Record]], examination: Examination) -> None:
         self.about, self.records = about, records
         self._examination = examination
 
@@ -75,9 +73,7 @@ class Audit:
         choose("rate", rate, RATES)
         found, number = self._examination.study.find(group, column)
         if number == self._examination.settings.references[found.name]:
-            raise InputError(
-                f"{group!r} is the reference group of {found.name!r}. Name a group to compare with it."
-            )
+            raise InputError(f"{group!r} is the reference group of {found.name!r}. Name a group to compare with it.")
         return self._examination.contrast(rate, found.name, number).posterior()
 
     def summary(self) -> str:
@@ -118,9 +114,7 @@ class Audit:
 
     def _repr_html_(self) -> str:
         narrator = Narrator(self.about, self.records)
-        listed = "".join(
-            f"<li>{escape(str(text))}</li>" for text in [*narrator.findings(), *narrator.notes()]
-        )
+        listed = "".join(f"<li>{escape(str(text))}</li>" for text in [*narrator.findings(), *narrator.notes()])
         table = self.table.to_html(float_format="{:.4g}".format, na_rep="")
         return f"<p><b>{escape(narrator.headline())}</b></p>{table}<ul>{listed}</ul>"
 

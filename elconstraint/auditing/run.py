@@ -50,9 +50,7 @@ def audit(
     for name, given in required.items():
         if given is None:
             raise InputError(f"An audit needs {name}, and it is None.")
-    aligned = align(
-        **required, y_score=y_score, sample_weight=sample_weight, strata=strata, clusters=clusters
-    )
+    aligned = align(**required, y_score=y_score, sample_weight=sample_weight, strata=strata, clusters=clusters)
     study = read_study(aligned, pos_label, weight_type, categorical, continuous)
     settings = Settings(
         alpha=float(alpha),
@@ -69,9 +67,7 @@ def audit(
         "sensitive": [column.describe() for column in study.columns],
         "positive": positive,
         "favourable": positive if settings.favourable else negative,
-        "reference": {
-            column.name: column.bands[settings.references[column.name]] for column in study.columns
-        },
+        "reference": {column.name: column.bands[settings.references[column.name]] for column in study.columns},
         "alpha": settings.alpha,
         "tolerance": settings.tolerance,
         "weights": None if sample_weight is None else weight_type,

@@ -36,21 +36,13 @@ class Study:
     @cached_property
     def banded(self) -> Blocks[Rows]:
         """The cells, with each continuous column cut into thirds."""
-        return (
-            self.cells
-            if self._all_groups
-            else counted_cells(self.cells.map(in_bands, self.columns), tabulate=True)
-        )
+        return self.cells if self._all_groups else counted_cells(self.cells.map(in_bands, self.columns), tabulate=True)
 
     @property
     def pieces(self) -> Blocks[Rows]:
         """The rows in blocks that fit a core's cache, unless that would cut through clusters."""
         whole = self.rows.items[0]
-        return (
-            self.rows.split(len(whole.y), 8192)
-            if self.rows.in_memory and whole.cluster is None
-            else self.rows
-        )
+        return self.rows.split(len(whole.y), 8192) if self.rows.in_memory and whole.cluster is None else self.rows
 
     @cached_property
     def scores(self) -> Blocks[Rows]:
@@ -62,16 +54,12 @@ class Study:
         """The number of rows in each group of each column."""
         widths = {column.name: len(column.bands) for column in self.columns}
         return self.banded.sum(
-            lambda rows: {
-                name: np.bincount(rows.sensitive[name], rows.counts, k) for name, k in widths.items()
-            }
+            lambda rows: {name: np.bincount(rows.sensitive[name], rows.counts, k) for name, k in widths.items()}
         )
 
     @property
     def clusters(self) -> int | None:
-        found = self.rows.sum(
-            lambda rows: 0 if rows.cluster is None else len(unit_totals(rows.y, None, rows.cluster))
-        )
+        found = self.rows.sum(lambda rows: 0 if rows.cluster is None else len(unit_totals(rows.y, None, rows.cluster)))
         return found or None
 
     def bands(self, column: SensitiveColumn) -> dict[int, str]:
@@ -86,13 +74,9 @@ class Study:
         matches = [(column, match_levels([group], column.bands)[0]) for column in columns]
         found = [(column, k) for column, k in matches if k in self.bands(column)]
         if not found:
-            raise unknown(
-                "group", group, (each for column in columns for each in self.bands(column).values())
-            )
+            raise unknown("group", group, (each for column in columns for each in self.bands(column).values()))
         if len(found) > 1:
-            raise InputError(
-                f"{group!r} is a group in {listing(c.name for c, _ in found)}. Name the column too."
-            )
+            raise InputError(f"{group!r} is a group in {listing(c.name for c, _ in found)}. Name the column too.")
         return found[0]
 
     def references(self, named: Any) -> dict[str, int]:
@@ -107,9 +91,7 @@ class Study:
             return int(label is None or label == self.classes.positive)
         (number,) = match_levels([label], [level_name(each) for each in self.classes])
         if number < 0:
-            raise InputError(
-                f"favourable must be one of the label's values, {listing(self.classes)}, not {label!r}."
-            )
+            raise InputError(f"favourable must be one of the label's values, {listing(self.classes)}, not {label!r}.")
         return number
 
     @property
@@ -121,19 +103,13 @@ def in_bands(rows: Rows, columns: list[SensitiveColumn]) -> Rows:
     return rows._replace(sensitive={c.name: c.band(rows.sensitive[c.name]) for c in columns})
 
 
-def read_study(
-    aligned: Aligned, pos_label: Any, weight_type: str, categorical: Any, continuous: Any
-) -> Study:
+def read_study(aligned: Aligned, pos_label: Any, weight_type: str, categorical: Any, continuous: Any) -> Study:
     tables = aligned.tables
     classes = read_classes(tables["y"], pos_label)
     grouped, measured = as_names(categorical), as_names(continuous)
     aligned.headers["sensitive_features"].require([*grouped, *measured])
     population = read_population(
-        aligned,
-        tables["y"].map(classes.encode),
-        weight_type=weight_type,
-        categorical=grouped,
-        continuous=measured,
+        aligned, tables["y"].map(classes.encode), weight_type=weight_type, categorical=grouped, continuous=measured
     )
     stratum, strata = _read_strata(aligned) if "strata" in tables else (None, 1)
     rows = population.people.map(
@@ -153,9 +129,7 @@ def read_study(
     study = Study(rows.keep(), population.select(None), classes, strata, "y_score" in tables, uneven)
     for column in study.columns:
         if len(study.bands(column)) < 2:
-            raise InputError(
-                f"The sensitive column {column.name!r} is constant, so there is nothing to compare."
-            )
+            raise InputError(f"The sensitive column {column.name!r} is constant, so there is nothing to compare.")
     return study
 
 

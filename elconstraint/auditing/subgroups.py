@@ -75,9 +75,7 @@ def _describe(name: str, sums: Sums, covariance: Array, test: JointTest, toleran
     whiten = inverse_root(sums.gram * mass, DEPENDENT)
     error = float(np.linalg.norm(sums.null.moments @ whiten))
     widest = np.linalg.eigvalsh(whiten.T @ covariance @ whiten)[-1]
-    return Subgroup(
-        name, sums.rows, score, outcome, error, float(widest * (1 + tolerance / variance)) ** 0.5, test
-    )
+    return Subgroup(name, sums.rows, score, outcome, error, float(widest * (1 + tolerance / variance)) ** 0.5, test)
 
 
 def subgroups(study: Study, tolerance: float) -> Iterator[Subgroup]:

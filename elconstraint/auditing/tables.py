@@ -45,9 +45,7 @@ def tabulate(exam: Examination) -> dict[str, list[Record]]:
             | {"verdict": each.verdict(adjusted[CRITERION_OF[gap.rate]] < alpha)}
             for gap, each in gaps
         ],
-        "ratios": [
-            _comparison(exam, r, "ratio") | {"four_fifths": four_fifths(*r.limits)} for r in exam.ratios
-        ],
+        "ratios": [_comparison(exam, r, "ratio") | {"four_fifths": four_fifths(*r.limits)} for r in exam.ratios],
         "dependence": [
             {"rate": rate, "column": column, "max_correlation": dependence.correlation}
             for rate, parity in exam.parities.items()
@@ -88,9 +86,7 @@ def _criterion(exam: Examination, name: str, adjusted_p: float, evidence: list[E
         "adjusted_p_value": adjusted_p,
         "verdict": verdict,
         "max_gap": _max_gap([gap for gap in exam.gaps if gap.rate in RATES_OF[name]]),
-        "rows_needed": rows_needed(evidence, growth, exam.rows, tolerance)
-        if verdict == INCONCLUSIVE
-        else None,
+        "rows_needed": rows_needed(evidence, growth, exam.rows, tolerance) if verdict == INCONCLUSIVE else None,
         "method": test.method,
     }
 
@@ -100,9 +96,7 @@ def _max_gap(gaps: list[Comparison]) -> float:
     ranges: dict[tuple[str, str, int], list[float]] = defaultdict(lambda: [0.0])
     for gap in gaps:
         if not isnan(gap.contrast.estimate):
-            ranges[gap.rate, gap.column.name, gap.group if gap.rate == BIAS else 0].append(
-                gap.contrast.estimate
-            )
+            ranges[gap.rate, gap.column.name, gap.group if gap.rate == BIAS else 0].append(gap.contrast.estimate)
     return max((max(each) - min(each) for each in ranges.values()), default=nan)
 
 
@@ -121,16 +115,11 @@ def _comparison(exam: Examination, comparison: Comparison, kind: str) -> Record:
     }
 
 
-def _subgroups(
-    exam: Examination, adjusted: list[float], errors: list[Evidence], rejected: bool
-) -> list[Record]:
+def _subgroups(exam: Examination, adjusted: list[float], errors: list[Evidence], rejected: bool) -> list[Record]:
     """Worst first: those shown to be off, and then by the error that is left once chance is allowed for."""
     ranked = sorted(
         zip(exam.subgroups, adjusted, errors, strict=True),
-        key=lambda each: (
-            each[2].verdict(rejected) != DISPARITY,
-            each[0].margin(exam.settings.alpha) - each[0].error,
-        ),
+        key=lambda each: (each[2].verdict(rejected) != DISPARITY, each[0].margin(exam.settings.alpha) - each[0].error),
     )
     return [
         {

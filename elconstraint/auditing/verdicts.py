@@ -34,9 +34,7 @@ class Evidence(NamedTuple):
         return WITHIN if self.small else DISPARITY if self.nonzero and criterion_rejected else INCONCLUSIVE
 
 
-def weigh_gap(
-    gap: Contrast, limits: tuple[float, float], alpha: float, gaps: int, tolerance: float
-) -> Evidence:
+def weigh_gap(gap: Contrast, limits: tuple[float, float], alpha: float, gaps: int, tolerance: float) -> Evidence:
     """`limits` are at level α. What they seem to show must hold at α shared among all the `gaps`."""
     low, high = limits
     margin = (high - low) / 2 * (chi2_bound(alpha / gaps, 1) ** 0.5 + POWER) / chi2_bound(alpha, 1) ** 0.5
@@ -45,9 +43,7 @@ def weigh_gap(
     return Evidence(abs(gap.estimate), margin, not low <= 0 <= high, -tolerance < low <= high < tolerance)
 
 
-def weigh_subgroup(
-    subgroup: Subgroup, adjusted_p: float, alpha: float, count: int, tolerance: float
-) -> Evidence:
+def weigh_subgroup(subgroup: Subgroup, adjusted_p: float, alpha: float, count: int, tolerance: float) -> Evidence:
     margin = subgroup.margin(alpha / count)
     small = subgroup.error + margin < tolerance
     return Evidence(subgroup.error, margin + POWER * subgroup.noise, adjusted_p < alpha, small)
@@ -72,9 +68,7 @@ def growth_to_reject(test: JointTest, alpha: float, tests: int) -> float:
     return (wanted**0.5 + POWER) ** 2 / seen
 
 
-def rows_needed(
-    evidence: Sequence[Evidence], joint_growth: float, rows: float, tolerance: float
-) -> int | None:
+def rows_needed(evidence: Sequence[Evidence], joint_growth: float, rows: float, tolerance: float) -> int | None:
     """About how many rows in all would show a disparity, or bound every gap, if the rates stayed as they are."""
     undecided = [each for each in evidence if not each.small]
     if showing := [(each.margin / each.size) ** 2 for each in undecided if each.size > tolerance / 2]:

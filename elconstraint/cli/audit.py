@@ -63,9 +63,7 @@ def run(args: Namespace) -> Exit:
         )
     verdicts = found.table["verdict"].to_dict()
     watched = verdicts if args.fail_on_disparity else args.fail_on
-    failed = [
-        name for name in watched if choose("criterion in this audit named", name, verdicts) == DISPARITY
-    ]
+    failed = [name for name in watched if choose("criterion in this audit named", name, verdicts) == DISPARITY]
     if args.json:
         print_json(found.to_dict())
     else:
@@ -97,9 +95,7 @@ def _references(args: Namespace) -> Any:
     if len(by_column) == len(pairs):
         return by_column
     if len(pairs) > 1:
-        raise InputError(
-            "With more than one --reference, write each as COL=GROUP for its own sensitive column."
-        )
+        raise InputError("With more than one --reference, write each as COL=GROUP for its own sensitive column.")
     return args.reference[0]
 
 
@@ -121,9 +117,7 @@ def _by_model(rows: pd.DataFrame, model: LinearModel, classes: Classes) -> pd.Da
     assert model.classes
     own = match_levels(model.classes, [level_name(label) for label in classes])
     if -1 in own:
-        raise InputError(
-            f"The model predicts {listing(model.classes)}, but the label holds {listing(classes)}."
-        )
+        raise InputError(f"The model predicts {listing(model.classes)}, but the label holds {listing(classes)}.")
     if own[1] == 0:
         predicted.iloc[:, 1] = 1 - predicted.iloc[:, 1]
     return predicted

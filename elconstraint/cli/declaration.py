@@ -30,10 +30,7 @@ def lasso(args: Namespace) -> list[Penalty]:
 
 
 def fairness_penalties(args: Namespace) -> list[Penalty]:
-    strengths: dict[Any, float | None] = {
-        IndividualPenalty: args.individual_penalty,
-        GroupPenalty: args.group_penalty,
-    }
+    strengths: dict[Any, float | None] = {IndividualPenalty: args.individual_penalty, GroupPenalty: args.group_penalty}
     return [
         kind(strength, column=name)
         for kind, strength in strengths.items()

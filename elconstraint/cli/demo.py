@@ -70,9 +70,7 @@ def run(args: Namespace) -> Exit:
     if args.json:
         print_json(figures)
         return Exit.OK
-    print(
-        f"German credit: {len(table):,} loan applications. Sex and age are sensitive, and are not features.\n"
-    )
+    print(f"German credit: {len(table):,} loan applications. Sex and age are sensitive, and are not features.\n")
     for name, model in MODELS.items():
         print(f"  {name:15}{model.describe()}")
     print("\nIPOPT solves the Pyomo model, and Clarabel the CVXPY one.")

@@ -49,9 +49,7 @@ def given(args: Namespace, *same: str, **renamed: str) -> dict[str, Any]:
 
 def add_reading_options(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "data",
-        metavar="DATA",
-        help="CSV or TSV (also .gz, or - for standard input), xlsx, Parquet or a folder of it",
+        "data", metavar="DATA", help="CSV or TSV (also .gz, or - for standard input), xlsx, Parquet or a folder of it"
     )
     add = parser.add_argument_group("reading DATA").add_argument
     add("--columns", **NAMES, help="the names of all columns, for a file without a header")
@@ -70,11 +68,7 @@ def add_roles(parser: ArgumentParser) -> None:
     add("--categorical", **NAMES, help="read these as categories, though they hold numbers")
     add("--continuous", **NAMES, help="read these as quantities")
     add("--weight", metavar="COL", help="each row's weight")
-    add(
-        "--weight-type",
-        choices=["sampling", "frequency"],
-        help="a survey weight (default), or a count of rows",
-    )
+    add("--weight-type", choices=["sampling", "frequency"], help="a survey weight (default), or a count of rows")
 
 
 def add_model_options(parser: ArgumentParser) -> None:

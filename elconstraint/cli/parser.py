@@ -35,9 +35,7 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"elconstraint {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
     for name, (purpose, add_options) in COMMANDS.items():
-        command = commands.add_parser(
-            name, help=purpose, description=purpose, **_style({name: EXAMPLES[name]})
-        )
+        command = commands.add_parser(name, help=purpose, description=purpose, **_style({name: EXAMPLES[name]}))
         add_options(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
     return parser
@@ -53,12 +51,7 @@ def _fit(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s DATA --label COL --sensitive COL[,COL] [options]"
     add_roles(parser)
     add = parser.add_argument_group("the constraint, one of").add_mutually_exclusive_group().add_argument
-    add(
-        "--alpha",
-        type=number,
-        metavar="A",
-        help="the EL test must not reject at this level (0.05); 0 asks nothing",
-    )
+    add("--alpha", type=number, metavar="A", help="the EL test must not reject at this level (0.05); 0 asks nothing")
     add("--threshold", type=number, metavar="C", help="each covariance must lie within this bound (Zafar)")
     add("--max-gap", type=number, nargs=1, metavar="G", help="certify that the gap on new data is below G")
     add(
@@ -102,9 +95,7 @@ def _compare(parser: ArgumentParser) -> None:
 
 
 def _audit(parser: ArgumentParser) -> None:
-    parser.usage = (
-        "%(prog)s DATA --label COL --sensitive COL[,COL] (--prediction COL | --model FILE) [options]"
-    )
+    parser.usage = "%(prog)s DATA --label COL --sensitive COL[,COL] (--prediction COL | --model FILE) [options]"
     add_roles(parser)
     group = parser.add_argument_group("the decisions")
     add = group.add_mutually_exclusive_group(required=True).add_argument
@@ -114,13 +105,7 @@ def _audit(parser: ArgumentParser) -> None:
     add("--cutoff", type=number, metavar="V", help="--prediction holds scores, and V or more is positive")
     add("--probability", metavar="COL", help="the positive class's probability, for calibration and AUC")
     add = parser.add_argument_group("the audit").add_argument
-    add(
-        "--reference",
-        action="append",
-        default=[],
-        metavar="[COL=]GROUP",
-        help="compare with it (the largest)",
-    )
+    add("--reference", action="append", default=[], metavar="[COL=]GROUP", help="compare with it (the largest)")
     add("--favourable", metavar="V", help="the decision that people want (the positive one)")
     add("--tolerance", type=number, metavar="GAP", help="the gap in rates that is small enough (0.05)")
     add("--alpha", type=number, metavar="A", help="the chance of any false alarm (0.05)")

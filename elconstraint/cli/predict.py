@@ -23,9 +23,7 @@ FORMULA = re.compile(r"\s*([=@]|[-+](?![\d.,]*([eE][-+]?\d+)?$))")
 
 def run(args: Namespace) -> Exit:
     if args.out and args.out.suffix.lower() in NOT_TEXT:
-        raise InputError(
-            f"--out {args.out.name}: predictions are written as CSV, or with --json as JSON lines."
-        )
+        raise InputError(f"--out {args.out.name}: predictions are written as CSV, or with --json as JSON lines.")
     model = load(args.model).model
     numeric = [feature.name for feature in model.encoding.numeric]
     names = [*model.encoding.columns, *args.keep]

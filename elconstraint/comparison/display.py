@@ -57,14 +57,10 @@ def cells(comparison: "Comparison") -> pd.DataFrame:
 
 def as_text(comparison: "Comparison") -> str:
     below = [textwrap.fill(line, WIDTH) for line in [*legend(comparison), *comparison.notes]]
-    return "\n".join(
-        [textwrap.fill(heading(comparison), WIDTH), "", cells(comparison).to_string(), "", *below]
-    )
+    return "\n".join([textwrap.fill(heading(comparison), WIDTH), "", cells(comparison).to_string(), "", *below])
 
 
 def as_html(comparison: "Comparison") -> str:
-    above, *below = (
-        f"<p>{escape(line)}</p>" for line in [heading(comparison), *legend(comparison), *comparison.notes]
-    )
+    above, *below = (f"<p>{escape(line)}</p>" for line in [heading(comparison), *legend(comparison), *comparison.notes])
     # These classes keep a notebook's MathJax from typesetting a name such as $x$.
     return f'<div class="tex2jax_ignore mathjax_ignore">{above}{cells(comparison).to_html()}{"".join(below)}</div>'

@@ -29,12 +29,7 @@ class Evaluation:
     """`scope` gives the criterion and the columns compared. The rest is how the training rows were read."""
 
     def __init__(
-        self,
-        rows: Rows,
-        scope: Constraint,
-        classes: Classes | None,
-        columns: list[SensitiveColumn],
-        weight_type: str,
+        self, rows: Rows, scope: Constraint, classes: Classes | None, columns: list[SensitiveColumn], weight_type: str
     ) -> None:
         aligned = align(**_by_value(rows, [column.name for column in columns]))
         labels = aligned.tables["y"]
@@ -86,9 +81,7 @@ class Evaluation:
         scores = _scores(model, model.decision_function(self._X), score)
         return [moment.test(scores) for moment in self.moments]
 
-    def region(
-        self, model: LinearModel, score: str, pair: list[str], confidence: float
-    ) -> tuple[Array, Array]:
+    def region(self, model: LinearModel, score: str, pair: list[str], confidence: float) -> tuple[Array, Array]:
         """The covariances with two columns, and the edge of their joint confidence region."""
         for moment in self.moments:
             if len(pair) == len(set(pair) & set(moment.names)) == 2:

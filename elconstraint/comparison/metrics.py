@@ -27,15 +27,10 @@ MEANINGS = {
 }
 
 
-def classification_metrics(
-    y: Array, selected: Array, groupings: list[Array], mass: Array | None
-) -> dict[str, float]:
+def classification_metrics(y: Array, selected: Array, groupings: list[Array], mass: Array | None) -> dict[str, float]:
     """Each grouping gives every row's group number. A gap is the widest in any of them."""
     outcome = 2 * y.astype(np.intp) + selected
-    tables = [
-        np.bincount(4 * groups + outcome, mass, 4 * (groups.max() + 1)).reshape(-1, 4).T
-        for groups in groupings
-    ]
+    tables = [np.bincount(4 * groups + outcome, mass, 4 * (groups.max() + 1)).reshape(-1, 4).T for groups in groupings]
     selection = [_ratios(fp + tp, tn + fp + fn + tp) for tn, fp, fn, tp in tables]
     eo_gap = _widest([_ratios(tp, fn + tp) for _, _, fn, tp in tables])
     fpr_gap = _widest([_ratios(fp, tn + fp) for tn, fp, _, _ in tables])
@@ -51,20 +46,11 @@ def classification_metrics(
     }
 
 
-def regression_metrics(
-    y: Array, predicted: Array, groupings: list[Array], mass: Array | None
-) -> dict[str, float]:
+def regression_metrics(y: Array, predicted: Array, groupings: list[Array], mass: Array | None) -> dict[str, float]:
     error = np.average((y - predicted) ** 2, weights=mass)
     variance = np.average((y - np.average(y, weights=mass)) ** 2, weights=mass)
-    means = [
-        _ratios(np.bincount(groups, weighted(predicted, mass)), np.bincount(groups, mass))
-        for groups in groupings
-    ]
-    return {
-        "r2": 1 - error / variance if variance else np.nan,
-        "rmse": error**0.5,
-        "mean_gap": _widest(means),
-    }
+    means = [_ratios(np.bincount(groups, weighted(predicted, mass)), np.bincount(groups, mass)) for groups in groupings]
+    return {"r2": 1 - error / variance if variance else np.nan, "rmse": error**0.5, "mean_gap": _widest(means)}
 
 
 def _ratios(sums: Array, sizes: Array) -> Array:

@@ -15,9 +15,7 @@ MARKERS = "os^Dv<>P"
 GREY = "#777777"
 
 
-def trade_off(
-    ax: Any, table: pd.DataFrame, gap: str, quality: str, best: pd.DataFrame | None, spread: bool
-) -> Any:
+def trade_off(ax: Any, table: pd.DataFrame, gap: str, quality: str, best: pd.DataFrame | None, spread: bool) -> Any:
     ax = _axes(ax, MEANINGS[gap], MEANINGS[quality])
     styles = zip(cycle(COLOURS), cycle(MARKERS), strict=False)
     for method, path in table.groupby("method", sort=False):
@@ -30,9 +28,7 @@ def trade_off(
             bars = path[f"{quality}_sd"], path[f"{gap}_sd"]
             ax.errorbar(path[gap], path[quality], *bars, fmt="none", ecolor=colour, alpha=0.2, linewidth=1)
     if best is not None:
-        ax.scatter(
-            best[gap], best[quality], s=120, facecolors="none", edgecolors=GREY, label="beaten by none"
-        )
+        ax.scatter(best[gap], best[quality], s=120, facecolors="none", edgecolors=GREY, label="beaten by none")
     ax.legend(fontsize="small")
     return ax
 
@@ -42,18 +38,14 @@ def intervals(ax: Any, path: pd.DataFrame, column: str) -> Any:
     ax = _axes(ax, f"level of {method}", f"covariance of {column} with the {score}")
     places = np.arange(len(path))  # levels span many powers of ten, and include 0
     ax.axhline(0, color="black", linewidth=0.8)
-    ax.vlines(
-        places, path["cov_low"], path["cov_high"], color=COLOURS[0], label="95% interval on the test rows"
-    )
+    ax.vlines(places, path["cov_low"], path["cov_high"], color=COLOURS[0], label="95% interval on the test rows")
     ax.plot(places, path["covariance"], "o", color=COLOURS[0], markersize=4.5)
     ax.set_xticks(places, [f"{level:.3g}" for level in path["level"]], rotation=45, ha="right")
     _legend_above(ax)
     return ax
 
 
-def regions(
-    ax: Any, found: dict[str, tuple[Array, Array]], pair: list[str], score: str, confidence: float
-) -> Any:
+def regions(ax: Any, found: dict[str, tuple[Array, Array]], pair: list[str], score: str, confidence: float) -> Any:
     """`found` holds each model's estimate and the edge of its region."""
     ax = _axes(ax, *(f"covariance of {name} with the {score}" for name in pair))
     for (label, (estimate, edge)), colour in zip(found.items(), (GREY, COLOURS[0]), strict=False):
@@ -94,9 +86,7 @@ def _axes(ax: Any, xlabel: str, ylabel: str) -> Any:
 def _legend_above(ax: Any, title: str | None = None) -> None:
     """In a strip kept clear for it, since these pictures fill their frame."""
     ax.margins(y=0.2)
-    ax.legend(
-        title=title, loc="upper center", ncols=3, fontsize="small", title_fontsize="small", columnspacing=1
-    )
+    ax.legend(title=title, loc="upper center", ncols=3, fontsize="small", title_fontsize="small", columnspacing=1)
 
 
 def _literal(text: object) -> str:

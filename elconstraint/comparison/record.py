@@ -31,9 +31,7 @@ class Comparison:
     want a row number of `table`, or a method's name followed by its `level`.
     """
 
-    def __init__(
-        self, study: Study, points: list[Point], fits: list[dict[Point, Fit]], test: Evaluation
-    ) -> None:
+    def __init__(self, study: Study, points: list[Point], fits: list[dict[Point, Fit]], test: Evaluation) -> None:
         self._study, self._points, self._fits = study, points, fits
         self.splits = study.splits
         self.metrics = list(CLASSIFICATION if study.classes else REGRESSION)
@@ -72,9 +70,7 @@ class Comparison:
         """A point's constraints, with which to fit it again on all the rows."""
         chosen = self._find(point, level)
         if chosen.penalties:
-            raise InputError(
-                f"{chosen.label} has a penalty, which goes to Problem's penalties=. It is {chosen}."
-            )
+            raise InputError(f"{chosen.label} has a penalty, which goes to Problem's penalties=. It is {chosen}.")
         return list(chosen.constraints)
 
     def evaluate(self, rows: Any = "train", *, split: int = 0) -> pd.DataFrame:
@@ -87,13 +83,9 @@ class Comparison:
             for point in self._points
         ]
         names = {"method": [p.method for p in self._points], "level": [p.level for p in self._points]}
-        return pd.DataFrame(names).join(
-            pd.DataFrame(measured, columns=[*self.metrics, *INFERENCE], dtype=float)
-        )
+        return pd.DataFrame(names).join(pd.DataFrame(measured, columns=[*self.metrics, *INFERENCE], dtype=float))
 
-    def plot(
-        self, ax: Any = None, *, gap: str | None = None, quality: str | None = None, spread: bool = True
-    ) -> Any:
+    def plot(self, ax: Any = None, *, gap: str | None = None, quality: str | None = None, spread: bool = True) -> Any:
         """Accuracy against fairness, for all methods. `gap` and `quality` pick other columns of `table`.
 
         `spread` adds bars of one standard deviation over the splits, if there are several.
@@ -157,9 +149,7 @@ class Comparison:
             evaluation = self._evaluation(each, split)
             for label, model in models.items():
                 measured[label].append(evaluation.metrics(model))
-        tables = {
-            label: pd.DataFrame(found, index=["", *map(str, shifted)]) for label, found in measured.items()
-        }
+        tables = {label: pd.DataFrame(found, index=["", *map(str, shifted)]) for label, found in measured.items()}
         return shift(ax, tables, self.quality, gap)
 
     def to_dict(self) -> dict[str, Any]:
@@ -222,9 +212,7 @@ class Comparison:
 
     def _fold(self, split: int) -> Fold:
         if not isinstance(split, numbers.Integral) or not 0 <= split < self._study.repeats:
-            raise InputError(
-                f"split must be a whole number from 0 to {self._study.repeats - 1}, not {split!r}."
-            )
+            raise InputError(f"split must be a whole number from 0 to {self._study.repeats - 1}, not {split!r}.")
         return Fold(self._study, split)
 
     def _evaluation(self, rows: Any, split: int) -> Evaluation:
@@ -234,14 +222,11 @@ class Comparison:
         return getattr(fold, choose("set of rows", rows, {"train": "trained", "test": "test"}))
 
     def _model(self, point: Point, split: int) -> LinearModel:
-        return self.result(self._points.index(point), split=split)._solved()
+        return self.result(self._points.index(point), split=split).require_model()
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return [
-        {
-            name: None if isinstance(value, float) and not np.isfinite(value) else value
-            for name, value in row.items()
-        }
+        {name: None if isinstance(value, float) and not np.isfinite(value) else value for name, value in row.items()}
         for row in table.to_dict("records")
     ]

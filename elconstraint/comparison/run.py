@@ -13,16 +13,7 @@ from ..el import ELTest
 from ..errors import InputError, SolveError, check_number, unknown
 from ..problem import Problem
 from .evaluation import Evaluation
-from .points import (
-    USUAL_ALPHAS,
-    Point,
-    alpha_grid,
-    likelihood,
-    make_paths,
-    make_point,
-    threshold,
-    threshold_grid,
-)
+from .points import USUAL_ALPHAS, Point, alpha_grid, likelihood, make_paths, make_point, threshold, threshold_grid
 from .record import Comparison
 from .rows import Rows, draw_splits
 from .schedule import fit_all
@@ -69,7 +60,7 @@ def compare(
     rows = Rows(X, y, sensitive_features, sample_weight).in_memory()
     options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
     whole = declare(rows, options)  # so that an error names a row by its place among all
-    classes, population = whole._data.classes, whole._data.population
+    classes, population = whole.data.classes, whole.data.population
     scores = _several(score) if score is not None else ["margin", "probability"] if classes else ["margin"]
     if not scores:
         raise InputError("score is empty. To leave EL out, pass alphas=[].")
@@ -117,9 +108,7 @@ def _sweep(first: Fold, scores: list[str], alphas: Any, thresholds: Any) -> list
 
     column = _most_correlated(first.trained, tests(scope.score)) if free.ok and names[1:] else names[0]
     first.study = replace(first.study, column=column)
-    limits = (
-        threshold_grid(tests("margin"), first.trained.moments) if thresholds is None else _several(thresholds)
-    )
+    limits = threshold_grid(tests("margin"), first.trained.moments) if thresholds is None else _several(thresholds)
     return [
         *(likelihood(alpha, score, scope) for score in scores for alpha in levels(score)),
         *(threshold(c, scope) for c in limits),
@@ -138,9 +127,7 @@ def _several(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
 
 
-def _check_arguments(
-    test: Any, test_size: Any, repeats: Any, seed: Any, n_jobs: Any, options: dict[str, Any]
-) -> None:
+def _check_arguments(test: Any, test_size: Any, repeats: Any, seed: Any, n_jobs: Any, options: dict[str, Any]) -> None:
     known = [*inspect.signature(compare).parameters, *inspect.signature(Problem).parameters]
     known.remove("options")
     for name in options:

@@ -12,9 +12,7 @@ from .study import Fit, Fold, Study
 QUIET_SECONDS = 2  # a shorter run shows no progress bar
 
 
-def fit_all(
-    first: Fold, paths: list[list[Point]], n_jobs: int | None, progress: bool | None
-) -> list[dict[Point, Fit]]:
+def fit_all(first: Fold, paths: list[list[Point]], n_jobs: int | None, progress: bool | None) -> list[dict[Point, Fit]]:
     """Each split's fits. A path always starts from the unconstrained fit, so `n_jobs` changes no answer."""
     study, workers = first.study, effective_n_jobs(n_jobs)
     splits = range(study.repeats)

@@ -34,9 +34,7 @@ def poor_optima(fits: dict[Point, Fit]) -> Iterator[Point]:
         if point.method in ("el_margin", "el_probability") and fit.result and fit.result.ok
     ]
     for point, objective in solved:
-        stricter = [
-            value for other, value in solved if other.method == point.method and other.level > point.level
-        ]
+        stricter = [value for other, value in solved if other.method == point.method and other.level > point.level]
         if objective > min(stricter, default=objective) * (1 + 1e-4):
             yield point
 
@@ -45,9 +43,7 @@ def declare(rows: Rows, options: dict[str, Any], penalties: Sequence[Penalty] = 
     """The problem without constraints. `options` are Problem's keywords."""
     if penalties:
         shared = options.get("penalties", ())
-        options = options | {
-            "penalties": [*([shared] if isinstance(shared, Penalty) else shared), *penalties]
-        }
+        options = options | {"penalties": [*([shared] if isinstance(shared, Penalty) else shared), *penalties]}
     return Problem(**rows._asdict(), constraints=[], **options)
 
 
@@ -132,7 +128,7 @@ class Fold:
     def evidence(self, point: Point, result: Result) -> Evidence:
         """What `walk` left out of a Result."""
         problem = self.problem_of(point)
-        return problem._verifier(problem._program())._evidence(result.model.beta)
+        return problem.evidence(result)
 
     def _solve(self, point: Point, start: Result) -> Result:
         if not point.constraints and not point.penalties:

@@ -26,19 +26,14 @@ def first_anchor(margins: Any, condition: Condition) -> Array:
     logistic loss against that optimum's probabilities. An anchor decides only where the sequence begins.
     """
     free = margins.value
-    if (
-        condition.score != PROBABILITY
-        or sum(variable.size for variable in margins.variables()) > MAX_VARIABLES
-    ):
+    if condition.score != PROBABILITY or sum(variable.size for variable in margins.variables()) > MAX_VARIABLES:
         return free
     X = sparse.hstack([sparse.csr_array(gradient).T for gradient in margins.grad.values()], format="csr")
     aligned = align(X=X)
     tables = aligned.tables["X"]
     design = read_design(tables, aligned.headers["X"], tables.map(lambda _: None), aligned.rows)
     labels = condition.scores_of(free).map(lambda p: MomentRows(p.clip(1e-6, 1 - 1e-6)[None], None, None))
-    program = Program(
-        design, Workspace(design.matrix), Target.on(SOFT_LABELS, labels), design.encoding.scales**2
-    )
+    program = Program(design, Workspace(design.matrix), Target.on(SOFT_LABELS, labels), design.encoding.scales**2)
     # Only the constraint's effect is taken from the stand-in, which cancels most of its ridge's.
     effect = boundary_start(program.under(condition)).beta - boundary_start(program).beta
     return free + X @ effect[:-1] + effect[-1]

@@ -36,9 +36,7 @@ def box_constraints(margins: Any, box: Box, anchor: Array, tighter: float, slack
     equal, inset = lower == upper, tighter * (upper - lower) / 2
     equalities = [sums[equal] == upper[equal]] if equal.any() else []
     ranges = (
-        [sums[~equal] >= (lower + inset)[~equal], sums[~equal] <= (upper - inset)[~equal]]
-        if not equal.all()
-        else []
+        [sums[~equal] >= (lower + inset)[~equal], sums[~equal] <= (upper - inset)[~equal]] if not equal.all() else []
     )
     return equalities + ranges
 
@@ -69,10 +67,7 @@ class Approximation:
         implied = replace(self.condition, bound=bound).implied(scores, whiten @ direction)
         sums = _linearised(self.margins, implied, anchor, whiten.T)
         arcs = [
-            np.cos(a) * direction + sign * np.sin(a) * side
-            for side in frame.T[1:]
-            for sign in (1, -1)
-            for a in ANGLES
+            np.cos(a) * direction + sign * np.sin(a) * side for side in frame.T[1:] for sign in (1, -1) for a in ANGLES
         ]
         moves = np.sqrt(bound) * (np.array([-direction, *arcs]) - direction)
         shares = cp.Variable(len(moves), nonneg=True)

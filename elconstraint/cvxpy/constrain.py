@@ -17,9 +17,7 @@ from .approximation import box_constraints
 class NonConvexFairness(cp.constraints.constraint.Constraint):
     """Marks a condition for method="elconstraint". It is not DCP, so a plain solve() refuses it by name."""
 
-    def __init__(
-        self, margins: Any, condition: Condition, start: Array | None = None, constr_id: Any = None
-    ) -> None:
+    def __init__(self, margins: Any, condition: Condition, start: Array | None = None, constr_id: Any = None) -> None:
         self.condition, self.start = condition, start
         super().__init__([margins], constr_id)
 

@@ -8,12 +8,7 @@ import numpy as np
 
 SOLVED = (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)
 COMPILER_OPTIONS = ("canon_backend", "enforce_dpp", "ignore_dpp")
-TIME_OPTION = {
-    cp.CLARABEL: "time_limit",
-    cp.HIGHS: "time_limit",
-    cp.OSQP: "time_limit",
-    cp.SCS: "time_limit_secs",
-}
+TIME_OPTION = {cp.CLARABEL: "time_limit", cp.HIGHS: "time_limit", cp.OSQP: "time_limit", cp.SCS: "time_limit_secs"}
 # CVXPY's own tolerances for these two are too loose to tell whether the test passes.
 DEFAULTS = {cp.SCS: {"eps_abs": 1e-7, "eps_rel": 1e-7}, cp.OSQP: {"eps_abs": 1e-8, "eps_rel": 1e-8}}
 SCS_INTERRUPTED = -5
@@ -22,10 +17,7 @@ SCS_INTERRUPTED = -5
 class ConvexSolver:
     def __init__(self, solver: str | None, options: dict[str, Any], deadline: float) -> None:
         self.solver, self.options, self.deadline = solver and solver.upper(), dict(options), deadline
-        self.verbose, self.warm_start = (
-            self.options.pop("verbose", False),
-            self.options.pop("warm_start", False),
-        )
+        self.verbose, self.warm_start = (self.options.pop("verbose", False), self.options.pop("warm_start", False))
         self.compiler = {name: self.options.pop(name) for name in COMPILER_OPTIONS if name in self.options}
         self.name = self.solver
         self.solves = self.iterations = 0
@@ -49,15 +41,11 @@ class ConvexSolver:
         self.solves, self.iterations = self.solves + 1, self.iterations + iterations
         self.seconds += time.monotonic() - began
         # Clarabel and SCS call a limit "inaccurate" if they were close by then.
-        most = options.get(
-            "max_iter", options.get("max_iters", {cp.CLARABEL: 200, cp.SCS: 100_000}.get(name, np.inf))
-        )
+        most = options.get("max_iter", options.get("max_iters", {cp.CLARABEL: 200, cp.SCS: 100_000}.get(name, np.inf)))
         if solution.status != cp.OPTIMAL and (self._is_late() or iterations >= most):
             return cp.USER_LIMIT
         if solution.status in cp.settings.ERROR:
-            raise cp.SolverError(
-                f"{name} failed on a convex problem. Try another solver, or a small penalty."
-            )
+            raise cp.SolverError(f"{name} failed on a convex problem. Try another solver, or a small penalty.")
         problem.unpack(solution)
         self.value = solution.opt_val
         return solution.status

@@ -32,17 +32,13 @@ def _units(program: Program) -> Array:
     return program.target.unit / np.append(program.design.encoding.scales, 1)
 
 
-def build_model(
-    program: Program, start: Array | None = None, deadline: float = np.inf, named: bool = False
-) -> Any:
+def build_model(program: Program, start: Array | None = None, deadline: float = np.inf, named: bool = False) -> Any:
     """The solver works on scaled columns. `named` adds `theta` and `intercept`, and gives the user's units."""
     design, units, unit = program.design, _units(program), program.target.unit
     scaled = cp.Variable(len(units), name="scaled")
     theta, offset = cp.multiply(units[:-1], scaled[:-1]), unit * scaled[-1]
     matrix = design.explicit(shifted=True)
-    margins = (matrix @ sparse.diags_array(units[:-1] / unit)) @ scaled[:-1] + scaled[
-        -1
-    ]  # in units of `unit`
+    margins = (matrix @ sparse.diags_array(units[:-1] / unit)) @ scaled[:-1] + scaled[-1]  # in units of `unit`
 
     rows = gathered(program.target.rows)
     losses = program.target.loss.formula(margins, rows.columns[0] / unit, CVXPY)

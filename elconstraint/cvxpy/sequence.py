@@ -19,12 +19,7 @@ INFEASIBLE = (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE)
 
 
 def solve(
-    problem: Any,
-    solver: str | None = None,
-    *,
-    time_limit: float | None = None,
-    max_solves: int = 100,
-    **options: Any,
+    problem: Any, solver: str | None = None, *, time_limit: float | None = None, max_solves: int = 100, **options: Any
 ) -> float:
     """Other keywords go to each convex solve. A limit that is hit leaves the status `user_limit`."""
     convex = ConvexSolver(solver, options, time.monotonic() + (np.inf if time_limit is None else time_limit))
@@ -58,10 +53,7 @@ class _Sequence:
             known = status in SOLVED and all(mark.args[0].value is not None for mark in self.marks)
             if known and max(self._excesses()) <= 0:
                 return status
-            anchors = [
-                first_anchor(m.args[0], m.condition) if known else np.zeros(m.args[0].size)
-                for m in self.marks
-            ]
+            anchors = [first_anchor(m.args[0], m.condition) if known else np.zeros(m.args[0].size) for m in self.marks]
 
         value, violation, pace, last_move = np.inf, np.inf, 1.0, None
         while self.convex.solves < max_solves:
@@ -97,18 +89,12 @@ class _Sequence:
 
     def _linear(self, anchors: list[Any], slacks: list[Any] | None = None) -> list[Any]:
         parts = zip(self.approximations, anchors, slacks or [0] * len(anchors), strict=True)
-        return [
-            each
-            for approximation, anchor, slack in parts
-            for each in approximation.constraints(anchor, slack)
-        ]
+        return [each for approximation, anchor, slack in parts for each in approximation.constraints(anchor, slack)]
 
     def _restore(self, anchors: list[Any]) -> str:
         """An approximation can be infeasible where the constraint is not, so come as near to it as possible."""
         slacks = [cp.Variable(len(mark.condition.names)) for mark in self.marks]
-        return self.convex.solve(
-            cp.Minimize(cp.norm1(cp.hstack(slacks))), self.others + self._linear(anchors, slacks)
-        )
+        return self.convex.solve(cp.Minimize(cp.norm1(cp.hstack(slacks))), self.others + self._linear(anchors, slacks))
 
 
 def _aitken(pace: float, last_move: Array | None, move: Array) -> float:

@@ -38,9 +38,7 @@ def read_dataset(
     fit_intercept: bool,
 ) -> Dataset:
     if X is None or y is None:
-        raise InputError(
-            "Fitting requires y to be passed, but the target y is None." if y is None else "X is None."
-        )
+        raise InputError("Fitting requires y to be passed, but the target y is None." if y is None else "X is None.")
     unused, grouped, measured = as_names(drop), as_names(categorical), as_names(continuous)
     y, sample_weight = (_column_of(X, value, unused) for value in (y, sample_weight))
     names_in_x = sensitive_names(X, sensitive_features)
@@ -61,12 +59,7 @@ def read_dataset(
     classes = read_classes(aligned.tables["y"], pos_label) if classify else None
     target = aligned.tables["y"].map(classes.encode) if classes else read_numbers(aligned.tables["y"])
     population = read_population(
-        aligned,
-        target,
-        weight_type=weight_type,
-        names_in_x=names_in_x,
-        categorical=grouped,
-        continuous=measured,
+        aligned, target, weight_type=weight_type, names_in_x=names_in_x, categorical=grouped, continuous=measured
     )
     unused += names_in_x
     if header.named:
@@ -135,9 +128,7 @@ def _pairs_with_label(table: Table, names: list[str], y: Array, classify: bool) 
         elif all(np.array_equal(values[:stop] == values[0], y[:stop] == y[0]) for stop in (64, None)):
             factor = table.factor(name)
             rows = np.unique(factor.codes, return_index=True)[1][:3]
-            found[name] = {
-                (factor.recode(np.array(factor.levels, dtype=object), None)[i], y[i]): 1 for i in rows
-            }
+            found[name] = {(factor.recode(np.array(factor.levels, dtype=object), None)[i], y[i]): 1 for i in rows}
     return found
 
 

@@ -20,9 +20,7 @@ DATE = re.compile(rf"({'|'.join(DAYS)})([ T,]+{TIME})?|{TIME}", re.IGNORECASE)
 
 def refuse_dates(name: str, levels: Collection[object]) -> None:
     """A few dates, such as the waves of a survey, may pass for categories."""
-    dates = (
-        [level for level in levels if DATE.fullmatch(str(level).strip())] if len(levels) > MAX_CODES else []
-    )
+    dates = [level for level in levels if DATE.fullmatch(str(level).strip())] if len(levels) > MAX_CODES else []
     if len(dates) > max(MAX_CODES, 0.8 * len(levels)):
         raise InputError(
             f"Column {name!r} holds dates or times, such as {str(dates[0])!r}, and would make {len(levels):,} "

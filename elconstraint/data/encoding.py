@@ -53,9 +53,7 @@ class Encoding:
         ]
         if len(set(names)) < len(names):
             clash = next(name for name in names if names.count(name) > 1)
-            raise InputError(
-                f"Two features would both be named {clash!r}. Rename or drop one of their columns."
-            )
+            raise InputError(f"Two features would both be named {clash!r}. Rename or drop one of their columns.")
         return names
 
     @property
@@ -93,9 +91,7 @@ class Encoding:
             product += np.append(theta[start : start + len(feature.levels)], 0.0).take(codes)
             start += len(feature.levels)
             if unseen := np.count_nonzero(codes < 0):
-                values = listing(
-                    level_name([*factor.levels, None][k]) for k in np.unique(factor.codes[codes < 0])
-                )
+                values = listing(level_name([*factor.levels, None][k]) for k in np.unique(factor.codes[codes < 0]))
                 surprises.append(f"{feature.name!r} has an unseen category in {unseen:,} rows ({values})")
         if surprises:
             warnings.warn(f"Not seen in training: {'; '.join(surprises)}.", DataWarning, stacklevel=4)

@@ -40,9 +40,7 @@ class Design:
     def explicit(self, shifted: bool = False) -> sparse.csr_array:
         """All rows in one matrix, for a modelling language."""
         if not self.matrix.in_memory:
-            raise InputError(
-                "Plain algebra and CVXPY need the rows in memory. On Dask data use solver='ipopt'."
-            )
+            raise InputError("Plain algebra and CVXPY need the rows in memory. On Dask data use solver='ipopt'.")
         matrix = sparse.vstack(self.matrix.collect(Matrix.explicit), format="csr")
         if shifted or not self.shift.any():
             return matrix
@@ -67,9 +65,7 @@ def read_design(
         raise InputError(f"X has {len(names):,} feature columns, and the limit is {MAX_WIDTH:,}.")
     grouped = []
     textual = header.not_numeric()
-    candidates = [
-        name for name in names if name in categorical or (name in textual and name not in continuous)
-    ]
+    candidates = [name for name in names if name in categorical or (name in textual and name not in continuous)]
     tallies = tables.sum(_tallies, candidates, categorical) if candidates else {}
     for name, tally in tallies.items():
         if name not in categorical:

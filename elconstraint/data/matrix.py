@@ -57,9 +57,7 @@ class Matrix:
                 code *= widths[j]
                 code += codes[j]
             cells = np.indices(shape).reshape(len(shape), -1)
-            expand = (
-                np.hstack([np.eye(w)[c] for w, c in zip(shape, cells, strict=True)]) if group[1:] else None
-            )
+            expand = np.hstack([np.eye(w)[c] for w, c in zip(shape, cells, strict=True)]) if group[1:] else None
             bundles.append(Bundle(slice(start, start + sum(shape)), cells.shape[1], expand))
             start += sum(shape)
         return cls(numbers, joint, tuple(bundles))
@@ -74,9 +72,7 @@ class Matrix:
 
     def take(self, rows: slice | Array) -> "Matrix":
         is_run = isinstance(rows, slice) and sparse.issparse(self.numbers)
-        return Matrix(
-            _view(self.numbers, rows) if is_run else self.numbers[rows], self.codes[:, rows], self.bundles
-        )
+        return Matrix(_view(self.numbers, rows) if is_run else self.numbers[rows], self.codes[:, rows], self.bundles)
 
     def times(self, beta: Array) -> Array:
         product = self.numbers @ beta[: self.numbers.shape[1]] + beta[-1]
@@ -130,9 +126,7 @@ class Matrix:
             return []
         by_cell = (self._cells @ vectors.T).T
         ends = np.cumsum([bundle.cells for bundle in self.bundles])
-        return [
-            b.to_columns(by_cell[:, end - b.cells : end]) for b, end in zip(self.bundles, ends, strict=True)
-        ]
+        return [b.to_columns(by_cell[:, end - b.cells : end]) for b, end in zip(self.bundles, ends, strict=True)]
 
     @cached_property
     def _cells(self) -> sparse.csc_array:

@@ -55,9 +55,7 @@ def read_classes(tables: Blocks[Table], pos_label: Any = None) -> Classes:
     (position,) = match_levels([pos_label], [level_name(label) for label in labels])
     position = labels.index(pos_label) if pos_label in labels else position
     if position < 0:
-        raise InputError(
-            f"The positive label {pos_label!r} is not one of the label's values: {listing(labels)}."
-        )
+        raise InputError(f"The positive label {pos_label!r} is not one of the label's values: {listing(labels)}.")
     return Classes(labels[1 - position], labels[position])
 
 

@@ -93,8 +93,7 @@ def _cut(data: Any, role: str, lengths: list[int]) -> list[Any]:
         return _partitions(data.rechunk({0: tuple(lengths)}))
     whole = data.iloc if hasattr(data, "iloc") else data
     return [
-        dask.delayed(whole[end - n : end], traverse=False)
-        for n, end in zip(lengths, accumulate(lengths), strict=True)
+        dask.delayed(whole[end - n : end], traverse=False) for n, end in zip(lengths, accumulate(lengths), strict=True)
     ]
 
 
@@ -121,9 +120,7 @@ def align_partitions(given: dict[str, Any]) -> Aligned:
     tables: dict[str, Blocks[Table]] = {}
     for role, data in given.items():
         pieces = parts.get(role) or _cut(data, role, lengths)
-        tables[role] = PartitionedBlocks(
-            [dask.delayed(Table)(pieces[at], role, offset) for at, offset in spans]
-        )
+        tables[role] = PartitionedBlocks([dask.delayed(Table)(pieces[at], role, offset) for at, offset in spans])
     return Aligned(tables, {role: _header(data, role) for role, data in given.items()}, sum(lengths))
 
 

@@ -37,9 +37,7 @@ class Population:
 
     def select(self, names: Sequence[str] | None) -> list[SensitiveColumn]:
         if not self.columns:
-            raise InputError(
-                "A fairness constraint or penalty needs sensitive_features, and none were given."
-            )
+            raise InputError("A fairness constraint or penalty needs sensitive_features, and none were given.")
         by_name = {column.name: column for column in self.columns}
         for name in names or ():
             if name not in by_name:

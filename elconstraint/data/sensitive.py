@@ -92,9 +92,7 @@ def read_sensitive(
     for name, (tally, is_text) in zip(names, tables.sum(survey), strict=True):
         if name not in categorical and _is_continuous(tally, bool(is_text)):
             values = pool(tables.collect(_sampled, mass, name, rows))
-            columns.append(
-                SensitiveColumn(name, knots=tuple(values.quantiles([0, 1 / 3, 2 / 3, 1]).tolist()))
-            )
+            columns.append(SensitiveColumn(name, knots=tuple(values.quantiles([0, 1 / 3, 2 / 3, 1]).tolist())))
             continue
         groups = name_levels(tally)
         if len(groups) > MAX_GROUPS:

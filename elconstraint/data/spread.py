@@ -61,9 +61,7 @@ def column_distributions(matrix: Any, weights: Array | None) -> Iterator[Distrib
         return
     matrix, everyone = matrix.tocsc(), total(weights, matrix.shape[0])
     for start, stop in pairwise(matrix.indptr):
-        stored = distribution(
-            matrix.data[start:stop], None if weights is None else weights[matrix.indices[start:stop]]
-        )
+        stored = distribution(matrix.data[start:stop], None if weights is None else weights[matrix.indices[start:stop]])
         zeros = everyone - (stop - start if weights is None else weights[matrix.indices[start:stop]].sum())
         at = np.searchsorted(stored.values, 0)
         if zeros < 1e-9 * everyone:
@@ -71,9 +69,7 @@ def column_distributions(matrix: Any, weights: Array | None) -> Iterator[Distrib
         elif 0 in stored.values[at : at + 1]:
             yield Distribution(stored.values, stored.mass + zeros * (stored.values == 0))
         else:
-            yield Distribution(
-                np.insert(stored.values, at, 0), np.insert(stored.mass.astype(float), at, zeros)
-            )
+            yield Distribution(np.insert(stored.values, at, 0), np.insert(stored.mass.astype(float), at, zeros))
 
 
 class Spread(NamedTuple):
@@ -82,9 +78,7 @@ class Spread(NamedTuple):
     sample: Distribution
 
 
-def measure(
-    matrices: Blocks[Any], weights: Blocks[Array | None], offsets: Blocks[int], rows: int
-) -> list[Spread]:
+def measure(matrices: Blocks[Any], weights: Blocks[Array | None], offsets: Blocks[int], rows: int) -> list[Spread]:
     """Each column's median and scale.
 
     A two-valued column's scale is its gap. Any other's is the quartiles' distance from the median among
@@ -99,9 +93,7 @@ def measure(
     found = [pool(parts) for parts in zip(*matrices.collect(sampled, weights, offsets), strict=True)]
     thin = [j for j, column in enumerate(found) if rows > EXACT_ROWS and _is_thin(column)]
     if thin:
-        whole = matrices.collect(
-            lambda matrix, mass: list(column_distributions(matrix[:, thin], mass)), weights
-        )
+        whole = matrices.collect(lambda matrix, mass: list(column_distributions(matrix[:, thin], mass)), weights)
         for j, parts in zip(thin, zip(*whole, strict=True), strict=True):
             found[j] = pool(parts)
     return [_spread(column) for column in found]
@@ -120,6 +112,4 @@ def _spread(column: Distribution) -> Spread:
     if len(column.values) <= 2:
         return Spread(median, float(np.ptp(column.values)) or abs(median) or 1.0, column)
     quartiles = column.without(median).quantiles([0.25, 0.75])
-    return Spread(
-        median, float(np.abs(quartiles - median).sum()) / 1.349 or float(np.ptp(column.values)), column
-    )
+    return Spread(median, float(np.abs(quartiles - median).sum()) / 1.349 or float(np.ptp(column.values)), column)

@@ -50,15 +50,11 @@ class Table:
         if self.named or hasattr(data, "columns"):
             self.named, self.names = True, [str(name) for name in self.data.columns]
         else:
-            self.names = (
-                [role] if width == 1 and role != "X" else [f"{role[0].lower()}{j}" for j in range(width)]
-            )
+            self.names = [role] if width == 1 and role != "X" else [f"{role[0].lower()}{j}" for j in range(width)]
         self._position = {name: j for j, name in enumerate(self.names)}
         if len(self._position) < width:
             repeated = [name for name, times in Counter(self.names).items() if times > 1]
-            raise InputError(
-                f"{role} has more than one column named {listing(repeated)}. Rename or drop one."
-            )
+            raise InputError(f"{role} has more than one column named {listing(repeated)}. Rename or drop one.")
 
     @property
     def is_matrix(self) -> bool:
@@ -131,9 +127,7 @@ class Table:
     def matrix(self, names: Sequence[str]) -> Any:
         """Numeric columns side by side, without a copy where the input already has them so."""
         if self.is_matrix:
-            chosen = (
-                self.data if list(names) == self.names else self.data[:, [self._position[n] for n in names]]
-            )
+            chosen = self.data if list(names) == self.names else self.data[:, [self._position[n] for n in names]]
             return chosen if chosen.dtype in (np.float32, np.float64) else chosen.astype(float)
         if self.rows > 100_000 and list(names) == self.names and self.data.dtypes.map(_is_float).all():
             return self.data.to_numpy()
@@ -149,9 +143,7 @@ class Table:
             labels = (rows + self.offset if self.index is None else self.index[rows]).tolist()
             unit = "line" if getattr(self.index, "name", None) == "line" else "row"
             place = self.role if name == self.role else f"Column {name!r} of {self.role}"
-            raise InputError(
-                f"{place} has {what} in {unit}{'s' * (len(rows) > 1)} {listing(labels)}. {advice}".strip()
-            )
+            raise InputError(f"{place} has {what} in {unit}{'s' * (len(rows) > 1)} {listing(labels)}. {advice}".strip())
 
     @cached_property
     def _series(self) -> list[pd.Series]:
@@ -171,9 +163,7 @@ class Table:
             try:
                 return factorize(series.array)
             except TypeError as error:
-                raise InputError(
-                    f"Column {name!r} of {self.role} must hold numbers or text: {error}."
-                ) from None
+                raise InputError(f"Column {name!r} of {self.role} must hold numbers or text: {error}.") from None
         if isinstance(series.dtype, np.dtype) or not series.hasnans:
             return series.to_numpy()
         return series.to_numpy(dtype=float, na_value=np.nan)

@@ -31,9 +31,7 @@ def _tilt_sums(line: Sample, tilt: float) -> Array:
     return np.array([weighted(np.log(u), line.counts).sum(), counted.sum(), counted @ ratio])
 
 
-def extreme_weights(
-    sample: Blocks[Sample], direction: Array, bound: float, centre: float = 0
-) -> Blocks[Array]:
+def extreme_weights(sample: Blocks[Sample], direction: Array, bound: float, centre: float = 0) -> Blocks[Array]:
     """The weights within `bound` that minimise the mean of direction'values − centre·weights.
 
     They are proportional to 1 / (1 + tilt·x), x being that quantity centred, so one number is sought.

@@ -86,13 +86,9 @@ class Candidate(Column):
         return (values.astype(np.int64) if whole else values)[self.codes]
 
 
-def read_columns(
-    cells: pd.DataFrame, text: Collection[str], decimal: str | None, assumed: str | None
-) -> pd.DataFrame:
+def read_columns(cells: pd.DataFrame, text: Collection[str], decimal: str | None, assumed: str | None) -> pd.DataFrame:
     """Each column as numbers if it holds them, unless it is named in `text`."""
-    columns: dict[str, Any] = {
-        name: (Column if name in text else Candidate)(name, cells[name]) for name in cells
-    }
+    columns: dict[str, Any] = {name: (Column if name in text else Candidate)(name, cells[name]) for name in cells}
     numeric = {name: each for name, each in columns.items() if name not in text and each.holds_numbers()}
     marks = {name: each.shown_marks() for name, each in numeric.items()}
     for name, column in columns.items():
@@ -110,9 +106,7 @@ def _parse(levels: pd.Series, mark: str) -> Array:
         with suppress(pa.ArrowInvalid):  # plain numbers, as most are, need no patterns
             return _floats(levels)
     whole = rf"(\d+|[1-9]\d?\d?({THOUSANDS[mark]}\d\d\d)+)"
-    number = levels.where(
-        levels.str.fullmatch(rf"[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?", na=False)
-    )
+    number = levels.where(levels.str.fullmatch(rf"[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?", na=False))
     plain = number.str.replace(THOUSANDS[mark], "", regex=True).str.replace(mark, ".").str.replace("−", "-")
     return _floats(plain)
 

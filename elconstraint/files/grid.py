@@ -53,14 +53,9 @@ def read_delimited(stream: Any, encoding: str, delimiter: str | None) -> Grid:
     names = [str(j) for j in range(width)]
     table = pa.csv.read_csv(
         pa.py_buffer(text.encode()),
-        pa.csv.ReadOptions(
-            column_names=names, use_threads=False, block_size=2**23
-        ),  # threads lose row numbers
+        pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**23),  # threads lose row numbers
         pa.csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
         pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
@@ -89,14 +84,10 @@ def read_sheet(path: Path, sheet: str | None, decimal: str) -> Grid:
     with CalamineWorkbook.from_path(path) as workbook:
         names = workbook.sheet_names
         if sheet is None and len(names) > 1:
-            warnings.warn(
-                f"Read the first sheet, {names[0]!r}. --sheet picks another.", DataWarning, stacklevel=1
-            )
+            warnings.warn(f"Read the first sheet, {names[0]!r}. --sheet picks another.", DataWarning, stacklevel=1)
         if sheet is not None and sheet not in names:
             raise unknown("sheet", sheet, names)
-        rows = workbook.get_sheet_by_name(sheet or names[0], load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
+        rows = workbook.get_sheet_by_name(sheet or names[0], load_merged_cells=False).to_python(skip_empty_area=False)
 
     def spell(cell: Any) -> str:
         return level_name(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)

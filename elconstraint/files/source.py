@@ -34,12 +34,7 @@ class Source:
     decimal: str | None = None
 
     def read(
-        self,
-        names: Sequence[str],
-        *,
-        others: bool = False,
-        drop: Sequence[str] = (),
-        text: Collection[str] = (),
+        self, names: Sequence[str], *, others: bool = False, drop: Sequence[str] = (), text: Collection[str] = ()
     ) -> Any:
         """The columns `names`, and with `others` all the rest but `drop`. Those in `text` are never numbers.
 
@@ -71,15 +66,7 @@ class Source:
             ) from None
         except FileNotFoundError:
             raise InputError(f"There is no file {self.path}.") from None
-        except (
-            InputError,
-            OSError,
-            EOFError,
-            zlib.error,
-            csv.Error,
-            pa.ArrowException,
-            CalamineError,
-        ) as error:
+        except (InputError, OSError, EOFError, zlib.error, csv.Error, pa.ArrowException, CalamineError) as error:
             raise InputError(f"{self._name}: {error}") from None
 
     @property

@@ -75,9 +75,7 @@ class _Gaps(Indicators):
 
     def __call__(self, people: People) -> Array:
         codes = self.codes(people)
-        return np.array(
-            [(codes == a) / self.shares[a] - (codes == b) / self.shares[b] for a, b in self.pairs]
-        )
+        return np.array([(codes == a) / self.shares[a] - (codes == b) / self.shares[b] for a, b in self.pairs])
 
 
 class Certificate:
@@ -94,9 +92,7 @@ class Certificate:
                     "have. Cut or merge it into groups, or pick other columns with columns=."
                 )
             for label in CRITERIA[constraint.criterion]:
-                rows = np.array(
-                    [side.people.sum(_group_sums, 0.0, basis, label)[-1] for side in (fitted, held)]
-                )
+                rows = np.array([side.people.sum(_group_sums, 0.0, basis, label)[-1] for side in (fitted, held)])
                 everyone = sum(side.people.sum(_group_sums, 0.0, basis, None)[-1] for side in (fitted, held))
                 present = np.flatnonzero(everyone)
                 self.cells.append((basis, label, present))
@@ -127,21 +123,14 @@ class Certificate:
             w, wh, ww, wwh, wwhh, _ = self.held.people.sum(_group_sums, scores, basis, label)[:, present]
             mean, size = wh / w, w * w / ww
             variance = (wwhh - 2 * mean * wwh + mean**2 * ww).clip(min=0) / w**2
-            if (
-                binary
-            ):  # Newcombe's bound from Wilson's intervals, which holds its level at rates near 0 and 1
-                size = np.minimum(
-                    size, np.divide(mean * (1 - mean), variance, size.copy(), where=variance > 1e-15)
-                )
+            if binary:  # Newcombe's bound from Wilson's intervals, which holds its level at rates near 0 and 1
+                size = np.minimum(size, np.divide(mean * (1 - mean), variance, size.copy(), where=variance > 1e-15))
                 z = ndtri(1 - self.constraint.alpha)
                 shift = z * z * (0.5 - mean) / (size + z * z)
                 reach = z * np.sqrt(size * (mean * (1 - mean)).clip(min=0) + z * z / 4) / (size + z * z)
             else:
                 freedom = (size - 1).clip(min=1)
-                shift, reach = (
-                    0,
-                    stdtrit(freedom, 1 - self.constraint.alpha) * np.sqrt(variance * size / freedom),
-                )
+                shift, reach = (0, stdtrit(freedom, 1 - self.constraint.alpha) * np.sqrt(variance * size / freedom))
             gaps = mean[:, None] - mean
             bounds = gaps + np.hypot((reach + shift)[:, None], reach - shift)
             gap, bound = max(gap, gaps.max()), max(bound, bounds[~np.eye(len(mean), dtype=bool)].max())
@@ -152,13 +141,10 @@ def certify(
     fitter: Fitter, certificates: Sequence[tuple[Certificate, Tied]], others: Sequence[Tied]
 ) -> tuple[Outcome, list[ConstraintResult]]:
     program = fitter.program
-    gaps = [
-        (certificate.gap_moments(), tied.score, certificate.constraint) for certificate, tied in certificates
-    ]
+    gaps = [(certificate.gap_moments(), tied.score, certificate.constraint) for certificate, tied in certificates]
     zeros = [np.zeros(sum(len(moment.names) for moment in moments)) for moments, *_ in gaps]
     gentle = [
-        Box(m, stand_in(s, SHARPNESS[0]), zero, zero).reduced()
-        for (m, s, _), zero in zip(gaps, zeros, strict=True)
+        Box(m, stand_in(s, SHARPNESS[0]), zero, zero).reduced() for (m, s, _), zero in zip(gaps, zeros, strict=True)
     ]
     outcome = meet(fitter, others, None, gentle)
     certified, checks, beta, tried = None, [], outcome.beta, 0
@@ -186,9 +172,7 @@ def certify(
     return (outcome, []) if certified is None or outcome.termination in LIMITS else (certified, checks)
 
 
-def _tested(
-    fitter: Fitter, certificate: Certificate, tied: Tied, beta: Array, tried: int
-) -> ConstraintResult:
+def _tested(fitter: Fitter, certificate: Certificate, tied: Tied, beta: Array, tried: int) -> ConstraintResult:
     scores = fitter.program.scores(beta, tied.score)
     gap, bound = certificate.measure(scores, isinstance(tied.score, Decision))
     return replace(

@@ -26,29 +26,19 @@ def stand_in(score: Score, sharpness: float = SHARPNESS[-1]) -> Smooth:
 def corrected_box(program: Program, moments: list[Moment], score: Score, limits: Array, beta: Array) -> Box:
     """±limits on the covariance with `score`, moved by how far its stand-in is from it at `beta`."""
     smooth = stand_in(score)
-    bias = covariances(moments, program.scores(beta, smooth)) - covariances(
-        moments, program.scores(beta, score)
-    )
+    bias = covariances(moments, program.scores(beta, smooth)) - covariances(moments, program.scores(beta, score))
     return Box(moments, smooth, bias - limits, bias + limits).reduced()
 
 
-def meet(
-    fitter: Fitter, tied: Sequence[Tied], start: Array | None, extra: Sequence[Condition] = ()
-) -> Outcome:
+def meet(fitter: Fitter, tied: Sequence[Tied], start: Array | None, extra: Sequence[Condition] = ()) -> Outcome:
     """Fit under these constraints, whatever their scores, and under the conditions `extra`."""
     hard = [each for each in tied if isinstance(each.score, Decision)]
     fixed = [*extra, *(c.condition(moments, s) for c, moments, s in tied if not isinstance(s, Decision))]
     outcome = fitter.fit(fixed, start)
-    if (
-        not hard
-        or outcome.termination not in SUCCESS
-        or all(c.feasible for c in _checks(fitter, hard, outcome))
-    ):
+    if not hard or outcome.termination not in SUCCESS or all(c.feasible for c in _checks(fitter, hard, outcome)):
         return outcome
     for sharpness in SHARPNESS:
-        smoothed = [
-            constraint.condition(moments, stand_in(score, sharpness)) for constraint, moments, score in hard
-        ]
+        smoothed = [constraint.condition(moments, stand_in(score, sharpness)) for constraint, moments, score in hard]
         outcome = fitter.fit([*fixed, *smoothed], outcome.beta)
         if outcome.termination in LIMITS or outcome.beta is None:
             return outcome

@@ -21,9 +21,7 @@ from ..scores import Score
 from ..solvers import LIMITS, Outcome, Request, find_solver
 
 CROWDED = "There are as many sensitive columns as features, and no model that passes beat the constant one."
-SEPARABLE = (
-    "The classes are separable, so without a penalty the coefficients can grow without limit. Set l2 > 0."
-)
+SEPARABLE = "The classes are separable, so without a penalty the coefficients can grow without limit. Set l2 > 0."
 
 
 class Tied(NamedTuple):
@@ -52,19 +50,14 @@ class Fitter:
                 raise InputError(f"The solver {solver!r} is not installed. {self.solver.how_to_get}")
             self._fall_back(f"is not installed ({self.solver.how_to_get.rstrip('.')})")
         if self.solver.smooth_only and not program.smooth:
-            raise InputError(
-                f"{solver!r} needs a smooth problem, and the hinge loss and L1 are not. Use 'clarabel'."
-            )
+            raise InputError(f"{solver!r} needs a smooth problem, and the hinge loss and L1 are not. Use 'clarabel'.")
 
     def fit(self, conditions: Iterable[Condition | None], start: Array | None = None) -> Outcome:
         program = self.program.under(*conditions)
         self.fits, self.convex = self.fits + 1, program.convex
         outcome = self._solve(program, start)
         may_fall_back = (
-            self.automatic
-            and self.solver.name == "ipopt"
-            and program.convex
-            and program.design.matrix.in_memory
+            self.automatic and self.solver.name == "ipopt" and program.convex and program.design.matrix.in_memory
         )
         if may_fall_back and outcome.termination not in (*SUCCESS, *LIMITS):
             self._fall_back(f"failed ({outcome.message})")
@@ -103,12 +96,7 @@ class Fitter:
         With as many tests as features it may be the only answer, and solvers do not converge to that singular point.
         """
         solved = outcome.termination in SUCCESS
-        if (
-            outcome.beta is None
-            or outcome.termination in LIMITS
-            or not program.smooth
-            or (solved and program.convex)
-        ):
+        if outcome.beta is None or outcome.termination in LIMITS or not program.smooth or (solved and program.convex):
             return outcome
         if not all(condition.holds_at_zero for condition in program.conditions):
             return outcome
@@ -120,14 +108,10 @@ class Fitter:
             for each in program.conditions
         )
         if tests >= len(independent_columns(program.design.matrix.sum(_gram))) - 1:
-            constant = np.append(
-                np.zeros(len(program.ridge)), program.target.best_constant * program.fit_intercept
-            )
+            constant = np.append(np.zeros(len(program.ridge)), program.target.best_constant * program.fit_intercept)
             return Outcome(constant, "locally_optimal", message=CROWDED)
         if solved and gain < -1e-6:
-            return outcome._replace(
-                termination="failed", message="The solver ended above the constant model's loss."
-            )
+            return outcome._replace(termination="failed", message="The solver ended above the constant model's loss.")
         return outcome
 
     def _without_dust(self, beta: Array) -> Array:

@@ -79,9 +79,7 @@ def condition_block(z: Margins, condition: Condition | None) -> pyo.Block:
     statistic, equations = (_vectorized if z.expressions is None else _algebraic)(block, z, condition)
     block.chi2 = pyo.Constraint(expr=statistic <= block.bound)
     block._fairness.chi2 = block.chi2.expr
-    block.lambda_equation = pyo.Constraint(
-        block.columns, rule={name: each == 0 for name, each in equations.items()}
-    )
+    block.lambda_equation = pyo.Constraint(block.columns, rule={name: each == 0 for name, each in equations.items()})
     return block
 
 
@@ -121,12 +119,8 @@ def _vectorized(block: pyo.Block, z: Margins, condition: Likelihood) -> tuple[An
 def _algebraic(block: pyo.Block, z: Margins, condition: Likelihood) -> tuple[Any, dict[str, Any]]:
     """(8) as the paper writes it. Named parts are shared, so the model grows linearly with the rows."""
     block.rows = pyo.RangeSet(0, len(z) - 1)
-    block.score = pyo.Expression(
-        block.rows, rule={i: condition.score(each, PYOMO) for i, each in enumerate(z)}
-    )
-    means = [
-        dot(weighted(np.ones(len(z)), gathered(m.rows).mass) / m.size, block.score) for m in condition.moments
-    ]
+    block.score = pyo.Expression(block.rows, rule={i: condition.score(each, PYOMO) for i, each in enumerate(z)})
+    means = [dot(weighted(np.ones(len(z)), gathered(m.rows).mass) / m.size, block.score) for m in condition.moments]
     if condition.score == MARGIN and z.features and z.are_variables:
         block.mean_score = pyo.Expression(range(len(means)), rule=dict(enumerate(means)))
     else:  # a non-linear mean inside every row's term would cost a solver rows² for each Hessian

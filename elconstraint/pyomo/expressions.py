@@ -27,9 +27,7 @@ from .rowsum import Features, RowSum, Source
 
 
 def _not_smooth(z: Any) -> Any:
-    raise InputError(
-        "The hinge loss is not smooth, so it has no Pyomo model. Use to_cvxpy() or solver='clarabel'."
-    )
+    raise InputError("The hinge loss is not smooth, so it has no Pyomo model. Use to_cvxpy() or solver='clarabel'.")
 
 
 PYOMO = Algebra(exp=pyo.exp, softplus=lambda z: pyo.log(1 + pyo.exp(z)), positive_part=_not_smooth)
@@ -107,9 +105,7 @@ def _design(X: Any) -> tuple[Design, Any]:
     aligned = align(X=X)
     tables, header = aligned.tables["X"], aligned.headers["X"]
     numeric = header.names if header.is_matrix else as_names(header.data.select_dtypes(["number", "bool"]))
-    return read_design(
-        tables, header, tables.map(lambda _: None), aligned.rows, continuous=set(numeric)
-    ), header.index
+    return read_design(tables, header, tables.map(lambda _: None), aligned.rows, continuous=set(numeric)), header.index
 
 
 def feature_names(X: Any) -> list[str]:

@@ -52,9 +52,7 @@ DEFAULTS = {
 
 def _warm_start(push: float, barrier: float) -> dict[str, Any]:
     pushes = ("bound_push", "bound_frac", "slack_bound_push", "slack_bound_frac", "mult_bound_push")
-    return {"warm_start_init_point": "yes", "mu_init": barrier} | {
-        f"warm_start_{name}": push for name in pushes
-    }
+    return {"warm_start_init_point": "yes", "mu_init": barrier} | {f"warm_start_{name}": push for name in pushes}
 
 
 def binding_module(name: str | None = None) -> Any:
@@ -108,9 +106,7 @@ class Ipopt:
         options: dict[str, Any] = DEFAULTS | {"print_level": 5 * self.tee, "tol": problem.tolerance}
         if attempt.y is not None:
             # Multipliers are known for the fairness rows alone. Other inequalities need room to find theirs.
-            inequalities = (
-                np.count_nonzero(np.not_equal(*attempt.row_bounds)) + np.isfinite(attempt.bounds).sum()
-            )
+            inequalities = np.count_nonzero(np.not_equal(*attempt.row_bounds)) + np.isfinite(attempt.bounds).sum()
             known = sum(np.count_nonzero(np.not_equal(*attempt.row_bounds[:, f.rows])) for f in problem.fair)
             options |= _warm_start(1e-6, 1e-10) if inequalities == known else _warm_start(0.1, 0.1)
         if attempt.patience:
@@ -118,9 +114,7 @@ class Ipopt:
         if self.deadline < np.inf:
             options["max_wall_time"] = max(self.deadline - time.monotonic(), 1e-9)
         with _deferred_interrupt(problem):
-            x, y, bound_multipliers, status, iterations = self.binding.solve(
-                problem, attempt, options | self.options
-            )
+            x, y, bound_multipliers, status, iterations = self.binding.solve(problem, attempt, options | self.options)
         known_status = [pair for number, pair in STATUSES.items() if status in (number, pair[0])]
         name, termination = known_status[0] if known_status else (str(status), "failed")
         if name == "Invalid_Option":

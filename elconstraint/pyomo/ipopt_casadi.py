@@ -70,17 +70,11 @@ def solve(problem: Scaled, attempt: Attempt, options: dict[str, Any]) -> tuple[A
         x, none, one, rows = (casadi.Sparsity.dense(size, 1) for size in (n, 0, 1, m))
         jacobian, jacobian_order = _by_columns(problem.jacobian_index[0], problem.jacobian_index[1], (m, n))
         hessian, hessian_order = _by_columns(problem.hessian_index[1], problem.hessian_index[0], (n, n))
-        values = _Callback(
-            lambda x, _: (problem.objective(x), problem.constraints(x)), [x, none], [one, rows]
-        )
+        values = _Callback(lambda x, _: (problem.objective(x), problem.constraints(x)), [x, none], [one, rows])
         derivatives = {
-            "grad_f": _Callback(
-                lambda x, _: (problem.objective(x), problem.gradient(x)), [x, none], [one, x]
-            ),
+            "grad_f": _Callback(lambda x, _: (problem.objective(x), problem.gradient(x)), [x, none], [one, x]),
             "jac_g": _Callback(
-                lambda x, _: (problem.constraints(x), problem.jacobian(x)[jacobian_order]),
-                [x, none],
-                [rows, jacobian],
+                lambda x, _: (problem.constraints(x), problem.jacobian(x)[jacobian_order]), [x, none], [rows, jacobian]
             ),
             "hess_lag": _Callback(
                 lambda x, _, factor, y: (problem.hessian(x, y, factor[0])[hessian_order],),
@@ -91,14 +85,10 @@ def solve(problem: Scaled, attempt: Attempt, options: dict[str, Any]) -> tuple[A
         symbol = casadi.MX.sym("x", n)
         objective, constraints = values(symbol, casadi.MX(0, 1))
         settings = (
-            QUIET
-            | derivatives
-            | {"ipopt": options, "no_nlp_grad": True, "calc_lam_p": False, "inputs_check": False}
+            QUIET | derivatives | {"ipopt": options, "no_nlp_grad": True, "calc_lam_p": False, "inputs_check": False}
         )
         ipopt = casadi.nlpsol("ipopt", "ipopt", {"x": symbol, "f": objective, "g": constraints}, settings)
         (lbx, ubx), (lbg, ubg) = attempt.bounds, attempt.row_bounds
-        found = ipopt(
-            x0=attempt.x, lam_g0=0 if attempt.y is None else attempt.y, lbx=lbx, ubx=ubx, lbg=lbg, ubg=ubg
-        )
+        found = ipopt(x0=attempt.x, lam_g0=0 if attempt.y is None else attempt.y, lbx=lbx, ubx=ubx, lbg=lbg, ubg=ubg)
         point, y, bound_multipliers = (found[name].full().ravel() for name in ("x", "lam_g", "lam_x"))
         return point, y, bound_multipliers, ipopt.stats()["return_status"], ipopt.stats().get("iter_count", 0)

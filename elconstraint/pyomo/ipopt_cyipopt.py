@@ -49,9 +49,7 @@ def solve(problem: Scaled, attempt: Attempt, options: dict[str, Any]) -> tuple[A
         hessianstructure=lambda: problem.hessian_index,
         intermediate=intermediate,
     )
-    ipopt = cyipopt.Problem(
-        len(attempt.x), len(problem.row_scale), callbacks, *attempt.bounds, *attempt.row_bounds
-    )
+    ipopt = cyipopt.Problem(len(attempt.x), len(problem.row_scale), callbacks, *attempt.bounds, *attempt.row_bounds)
     for name, value in options.items():
         ipopt.add_option(name, value)
     zeros = np.zeros_like(attempt.x)

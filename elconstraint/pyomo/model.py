@@ -45,6 +45,4 @@ def read_beta(model: pyo.ConcreteModel, names: list[str]) -> Array:
     try:
         return np.array([*(model.theta[name].value for name in names), model.intercept.value], dtype=float)
     except (AttributeError, KeyError):
-        raise InputError(
-            "The model lacks this problem's theta and intercept. Start from its to_pyomo()."
-        ) from None
+        raise InputError("The model lacks this problem's theta and intercept. Start from its to_pyomo().") from None

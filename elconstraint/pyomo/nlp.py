@@ -54,9 +54,7 @@ class NLP:
         _refuse_other_components(model)
         objectives = list(model.component_data_objects(pyo.Objective, active=True))
         if len(objectives) > 1:
-            raise InputError(
-                f"The model has more than one active objective: {', '.join(o.name for o in objectives)}."
-            )
+            raise InputError(f"The model has more than one active objective: {', '.join(o.name for o in objectives)}.")
         self.objective: Any = objectives[0] if objectives else None
         self.sense = int(self.objective.sense) if self.objective is not None else 1
         self.constraints = list(model.component_data_objects(pyo.Constraint, active=True))
@@ -81,9 +79,7 @@ class NLP:
         self.variables, self.dense = list((dense | others).values()), len(dense)
         for variable in self.variables:
             if not variable.is_continuous():
-                raise InputError(
-                    f"{variable.name} is an integer variable. IPOPT needs it continuous or fixed."
-                )
+                raise InputError(f"{variable.name} is an integer variable. IPOPT needs it continuous or fixed.")
         self.bounds = _bounds([variable.bounds for variable in self.variables])
         sums = [node for group in self.groups for node in group.nodes]
         self.position = {id(leaf): k for k, leaf in enumerate([*self.variables, *sums])}
@@ -109,9 +105,7 @@ class NLP:
         rows, leaves = self.algebra.jacobian_index
         self._dense_rows = np.unique(rows[places[leaves] >= count])
         self._in_jacobian = np.isin(rows, self._dense_rows) & (inner[leaves] >= 0)
-        self._jacobian_cells = (np.searchsorted(self._dense_rows, rows) * span + inner[leaves])[
-            self._in_jacobian
-        ]
+        self._jacobian_cells = (np.searchsorted(self._dense_rows, rows) * span + inner[leaves])[self._in_jacobian]
         self._sparse_jacobian = _Merged(rows[~self._in_jacobian], places[leaves][~self._in_jacobian], count)
         block = [self._dense_rows.repeat(dense), np.tile(np.arange(dense), len(self._dense_rows))]
         self.jacobian_index = np.hstack([block, self._sparse_jacobian.index])
@@ -152,14 +146,10 @@ class NLP:
         leaves = np.concatenate(extended)[self._leaf_positions]
         values, entries = self.algebra.first(leaves)
         shape = len(self._dense_rows), dense + self._sum_count
-        block = np.bincount(self._jacobian_cells, entries[self._in_jacobian], shape[0] * shape[1]).reshape(
-            shape
-        )
+        block = np.bincount(self._jacobian_cells, entries[self._in_jacobian], shape[0] * shape[1]).reshape(shape)
         chained = block[:, :dense] + block[:, dense:] @ sum_jacobian
         jacobian = np.append(chained, self._sparse_jacobian(entries[~self._in_jacobian]))
-        self._last = _First(
-            x.tobytes(), leaves, evaluations, sum_jacobian, values, block[:, dense:], jacobian
-        )
+        self._last = _First(x.tobytes(), leaves, evaluations, sum_jacobian, values, block[:, dense:], jacobian)
         return self._last
 
     def second(self, x: Array, multipliers: Array, exact: bool = False) -> Array:

@@ -30,9 +30,7 @@ def read_outcome(model: Any, program: Program, results: Any) -> tuple[Outcome, s
         solved = status.lower().endswith("optimal") or "Optimal" in message
         outcome = Outcome(beta, "locally_optimal" if solved else "failed", message=message)
     else:
-        message = (
-            "The variables do not hold the values of a recorded solve. Solve, load, and pass the results."
-        )
+        message = "The variables do not hold the values of a recorded solve. Solve, load, and pass the results."
         outcome = Outcome(beta, "unsolved", message=message)
     if not np.isfinite(beta).all():
         outcome = outcome._replace(beta=None, termination="failed")

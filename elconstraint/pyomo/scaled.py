@@ -90,9 +90,7 @@ class Scaled:
         nlp = self.nlp
         x_scale, row_scale = np.ones(len(nlp.variables)), np.ones(1 + len(nlp.constraints))
         margins: list[tuple[Features | None, Any]] = [(g.features, g.nodes[0].args) for g in nlp.groups]
-        margins += [
-            (fair.fairness.margins.features, fair.fairness.margins.coefficients) for fair in self.fair
-        ]
+        margins += [(fair.fairness.margins.features, fair.fairness.margins.coefficients) for fair in self.fair]
         unit = 1.0
         for features, coefficients in dict(margins).items():
             if features is not None:
@@ -146,9 +144,7 @@ class Scaled:
         return self._values(x)[1:]
 
     def gradient(self, x: Array) -> Array:
-        return np.bincount(self._gradient_columns, self._derivatives(x)[self._in_objective], len(x)).astype(
-            float
-        )
+        return np.bincount(self._gradient_columns, self._derivatives(x)[self._in_objective], len(x)).astype(float)
 
     def jacobian(self, x: Array) -> Array:
         return self._derivatives(x)[~self._in_objective]
@@ -170,14 +166,10 @@ def _fairness_blocks(model: Any, nlp: NLP) -> list[Fair]:
             is_test = isinstance(fairness.condition, Likelihood)
             if is_test and (block.chi2.expr is not fairness.chi2 or not 1e-12 < block.bound.value < np.inf):
                 continue
-            rows = (
-                [block.chi2, *block.lambda_equation.values()] if is_test else list(block.covariance.values())
-            )
+            rows = [block.chi2, *block.lambda_equation.values()] if is_test else list(block.covariance.values())
             lam = list(block.lam.values()) if is_test else []
             if all(id(row) in row_of for row in rows) and all(id(each) in nlp.position for each in lam):
-                found.append(
-                    Fair(block, fairness, np.array([row_of[id(r)] for r in rows]), nlp.positions(lam))
-                )
+                found.append(Fair(block, fairness, np.array([row_of[id(r)] for r in rows]), nlp.positions(lam)))
     return found
 
 
@@ -185,11 +177,6 @@ def _find_loss(nlp: NLP) -> tuple[RowSum | None, float]:
     """The vectorised loss in the objective and its coefficient there, which is 1/n in a mean."""
     for slope, row, place in zip(*nlp.algebra.linear, strict=True):
         leaf = nlp.algebra.leaves[place]
-        if (
-            row == 0
-            and slope > 0
-            and isinstance(leaf, RowSum)
-            and isinstance(leaf.source.term.function, LossSum)
-        ):
+        if row == 0 and slope > 0 and isinstance(leaf, RowSum) and isinstance(leaf.source.term.function, LossSum):
             return leaf, float(slope)
     return None, 1.0

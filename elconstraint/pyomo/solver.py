@@ -35,9 +35,7 @@ def termination_of(results: SolverResults) -> str:
     return ours[0] if ours and ours[0] != "locally_optimal" else "failed"
 
 
-@pyo.SolverFactory.register(
-    "elconstraint", doc="IPOPT with NumPy callbacks and a safe start for EL constraints"
-)
+@pyo.SolverFactory.register("elconstraint", doc="IPOPT with NumPy callbacks and a safe start for EL constraints")
 class ELConstraintSolver:
     name = "elconstraint"
 
@@ -145,10 +143,7 @@ def _attach_solution(results: SolverResults, problem: Scaled, run: Run) -> None:
     """For `model.solutions.load_from(results)`."""
     nlp, solution, symbols = problem.nlp, Solution(), SymbolMap()
     solution.status = SolutionStatus.optimal if run.termination == "locally_optimal" else SolutionStatus.other
-    values = {
-        "Value": (nlp.variables, nlp.model_values(run.x / problem.x_scale)),
-        **_suffix_values(problem, run),
-    }
+    values = {"Value": (nlp.variables, nlp.model_values(run.x / problem.x_scale)), **_suffix_values(problem, run)}
     for name, (components, numbers) in values.items():
         entries = solution.constraint if name == "dual" else solution.variable
         for component, number in zip(components, numbers, strict=True):

@@ -51,16 +51,10 @@ class Symbolic:
                 try:
                     bodies[row] = bodies.get(row, 0) + factor * self._translate(node)
                 except NotImplementedError as error:
-                    raise InputError(
-                        f"{names(row)} uses {error}, which IPOPT cannot differentiate."
-                    ) from None
-            self.rows, self.leaves = (
-                np.array(list(bodies), dtype=int),
-                np.array(list(self._symbols), dtype=int),
-            )
+                    raise InputError(f"{names(row)} uses {error}, which IPOPT cannot differentiate.") from None
+            self.rows, self.leaves = (np.array(list(bodies), dtype=int), np.array(list(self._symbols), dtype=int))
             self._compile(
-                casadi.SX(casadi.vertcat(*bodies.values())),
-                casadi.SX(casadi.vertcat(*self._symbols.values())),
+                casadi.SX(casadi.vertcat(*bodies.values())), casadi.SX(casadi.vertcat(*self._symbols.values()))
             )
             self._symbols.clear()
             self._seen.clear()

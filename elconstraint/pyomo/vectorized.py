@@ -13,9 +13,7 @@ from .rowsum import RowSum, Source
 
 def is_free(argument: Any) -> bool:
     if pyo.is_potentially_variable(argument) and not argument.is_variable_type():
-        raise InputError(
-            f"A vectorised sum takes variables, not {argument}. Build the model with vectorized=False."
-        )
+        raise InputError(f"A vectorised sum takes variables, not {argument}. Build the model with vectorized=False.")
     return bool(pyo.is_potentially_variable(argument) and not argument.fixed)
 
 
@@ -29,10 +27,7 @@ class Group:
         self.sums = RowSums(self.features.work, [source.term for source, _ in by_source])
         starts = {key: outputs.start for key, outputs in zip(by_source, self.sums.output_slices, strict=True)}
         self.outputs = np.array([starts[self._key(node)] + node.output for node in nodes])
-        arguments = [
-            *nodes[0].args[: self.width],
-            *(a for n in by_source.values() for a in n.args[self.width :]),
-        ]
+        arguments = [*nodes[0].args[: self.width], *(a for n in by_source.values() for a in n.args[self.width :])]
         self.intercept = arguments[self.width - 1]
         self.free = np.flatnonzero([is_free(argument) for argument in arguments])
         self.variables = [arguments[k] for k in self.free]

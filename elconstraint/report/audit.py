@@ -52,9 +52,7 @@ def audit_page(audit: "Audit") -> str:
     )
 
 
-def _groups_to_draw(
-    gaps: list[Record], sizes: dict[tuple[str, str], float]
-) -> tuple[list[tuple[str, str]], int]:
+def _groups_to_draw(gaps: list[Record], sizes: dict[tuple[str, str], float]) -> tuple[list[tuple[str, str]], int]:
     """Those with a disparity and then the largest, in their usual order; and how many there were."""
     groups = list(dict.fromkeys((gap["column"], gap["group"]) for gap in gaps))
     flagged = {(gap["column"], gap["group"]) for gap in gaps if gap["verdict"] == DISPARITY}
@@ -105,9 +103,7 @@ def _curve_picture(curves: list[Record], sizes: dict[tuple[str, str], float]) ->
         axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=0.8)
         largest = sorted(groups, key=lambda group: -sizes[column, group])[: len(PALETTE)]
         keys = [
-            axes.plot(
-                *np.transpose(groups[group]), color=colour, marker=marker, markersize=3.5, linewidth=1.1
-            )[0]
+            axes.plot(*np.transpose(groups[group]), color=colour, marker=marker, markersize=3.5, linewidth=1.1)[0]
             for group, colour, marker in zip(largest, PALETTE, MARKERS, strict=False)
         ]
         beside: Record = {"loc": "upper left", "bbox_to_anchor": (1.02, 1)} if len(lines) == 1 else {}

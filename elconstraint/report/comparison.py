@@ -18,11 +18,7 @@ def comparison_page(comparison: "Comparison") -> str:
     levels = table.dropna(subset="cov_low")["method"].value_counts(sort=False)
     paths = list(levels.index[levels > 1])
     # Ties are listed once: a constraint that is not active leaves the unconstrained model as it was.
-    frontier = (
-        table[table["pareto"]]
-        .drop_duplicates([comparison.quality, comparison.gap])
-        .sort_values(comparison.gap)
-    )
+    frontier = table[table["pareto"]].drop_duplicates([comparison.quality, comparison.gap]).sort_values(comparison.gap)
     return render(
         "comparison.html",
         ("pyomo", "cvxpy"),

@@ -17,16 +17,7 @@ P = ParamSpec("P")
 WIDTH = 9.0  # inches
 LONGEST_LABEL = 38
 GREY, RED, BLUE, BAND = "#6b7480", "#b3261e", "#1f5fa8", "#e3eef9"
-PALETTE = [
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#000000",
-    "#999999",
-]  # Okabe-Ito
+PALETTE = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]  # Okabe-Ito
 MARKERS = "osD^v<>P"  # so that a page printed in grey can still be read
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # the browser sets the text, in whatever script it is
@@ -69,9 +60,7 @@ def picture(draw: Callable[P, Figure]) -> Callable[P, str]:
         with style.context(["default", STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
             draw(*args, **kwargs).savefig(svg, format="svg", metadata={"Date": None})
-        legal = re.sub(
-            rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b" ", svg.getvalue()
-        )  # XML forbids control characters
+        legal = re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]", b" ", svg.getvalue())  # XML forbids control characters
         return "data:image/svg+xml;base64," + base64.b64encode(legal).decode()
 
     return drawn

@@ -21,11 +21,7 @@ def _formatted(pattern: str, scale: float = 1) -> Callable[[Any], str]:
 
 
 TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
+    loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
 TEMPLATES.filters |= {
     "percent": _formatted("{:.1f}%", 100),

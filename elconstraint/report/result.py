@@ -29,11 +29,7 @@ REGRESSION = {"predicted": "Mean prediction", "observed": "Mean outcome"}
 def result_page(result: "Result") -> str:
     rates, measures = result.evidence.rates, CLASSIFICATION if result.classes else REGRESSION
     shown = rates[rates["rows"] >= MIN_SHOWN] if len(rates) else rates
-    models = (
-        [table.reset_index(drop=True) for _, table in shown.groupby("model", sort=False)]
-        if len(shown)
-        else []
-    )
+    models = [table.reset_index(drop=True) for _, table in shown.groupby("model", sort=False)] if len(shown) else []
     return render(
         "result.html",
         ("pyomo", "cvxpy"),
@@ -59,9 +55,7 @@ def _rate_picture(models: list[pd.DataFrame], measures: dict[str, str], as_perce
     for axes, (measure, title) in zip(panels, measures.items(), strict=True):
         for table in free:
             axes.hlines(rows, table[measure], fitted[measure], color=GREY, linewidth=1)
-            axes.plot(
-                table[measure], rows, "o", color=GREY, markerfacecolor="white", label="with no constraint"
-            )
+            axes.plot(table[measure], rows, "o", color=GREY, markerfacecolor="white", label="with no constraint")
         axes.plot(fitted[measure], rows, "s", color=BLUE, markersize=5, label="this model")
         axes.set_title(title)
         axes.margins(x=0.12)

@@ -46,11 +46,7 @@ _registered: dict[str, Solver] = {}
 
 
 def register_solver(
-    name: str,
-    solve: Callable[[Program, Request], Outcome],
-    *,
-    description: str = "",
-    smooth_only: bool = True,
+    name: str, solve: Callable[[Program, Request], Outcome], *, description: str = "", smooth_only: bool = True
 ) -> None:
     """Make `problem.solve(solver=name)` call `solve(program, request)`."""
     if name == "auto" or name in _BUILT_IN or ":" in name:

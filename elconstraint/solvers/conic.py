@@ -26,15 +26,10 @@ def _solve(member: str, program: Program, request: Request) -> Outcome:
     model = build_model(program, request.start, request.deadline)
     try:
         model.solve(
-            method="elconstraint",
-            solver=member,
-            time_limit=request.deadline - time.monotonic(),
-            **request.options,
+            method="elconstraint", solver=member, time_limit=request.deadline - time.monotonic(), **request.options
         )
     except cp.SolverError as error:
-        return Outcome(
-            None, "time_limit" if time.monotonic() > request.deadline else "failed", message=str(error)
-        )
+        return Outcome(None, "time_limit" if time.monotonic() > request.deadline else "failed", message=str(error))
     except (TypeError, ValueError) as error:
         if not request.options or isinstance(error, InputError):
             raise

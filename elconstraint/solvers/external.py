@@ -26,11 +26,7 @@ IPOPT_DEFAULTS = {"tol": 1e-9, "bound_relax_factor": 0, "mu_init": 1e-4, "slack_
 
 def describe(name: str) -> Solver:
     member = name.partition(":")[2]
-    how = (
-        "`conda install -c conda-forge ipopt`"
-        if member == "ipopt"
-        else f"what SolverFactory({member!r}) needs"
-    )
+    how = "`conda install -c conda-forge ipopt`" if member == "ipopt" else f"what SolverFactory({member!r}) needs"
     return Solver(
         name,
         lambda program, request: _solve(member, program, request),
@@ -69,6 +65,4 @@ def _solve(member: str, program: Program, request: Request) -> Outcome:
         model.solutions.load_from(results)
     counted = re.search(r"Number of Iterations\.*: (\d+)", str(getattr(solver, "_log", "")))
     beta = read_beta(model, program.design.encoding.names)
-    return Outcome(
-        beta, termination_of(results), int(counted[1]) if counted else 0, str(results.solver.message)
-    )
+    return Outcome(beta, termination_of(results), int(counted[1]) if counted else 0, str(results.solver.message))

@@ -14,9 +14,7 @@ from . import Outcome, Request, Solver
 
 def describe(name: str) -> Solver:
     description = "IPOPT on the vectorised Pyomo model; smooth problems"
-    return Solver(
-        name, solve, description, available=lambda: binding_module() is not None, how_to_get=HOW_TO_GET
-    )
+    return Solver(name, solve, description, available=lambda: binding_module() is not None, how_to_get=HOW_TO_GET)
 
 
 def solve(program: Program, request: Request) -> Outcome:

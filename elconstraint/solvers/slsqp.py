@@ -31,9 +31,7 @@ def solve(program: Program, request: Request) -> Outcome:
     problem = Scaled(model)
     run = search(problem, lambda problem, attempt: _minimize(problem, attempt, request))
     problem.load(run.x)
-    return Outcome(
-        read_beta(model, program.design.encoding.names), run.termination, run.iterations, run.message
-    )
+    return Outcome(read_beta(model, program.design.encoding.names), run.termination, run.iterations, run.message)
 
 
 def _dense(index: Array, entries: Array, shape: tuple[int, int]) -> Array:
@@ -69,9 +67,7 @@ def _minimize(problem: Scaled, attempt: Attempt, request: Request) -> Run:
         return {
             "type": kind,
             "fun": lambda u: sign * (problem.constraints(point(u)) - limit)[rows],
-            "jac": lambda u: (
-                sign * _dense(problem.jacobian_index, problem.jacobian(point(u)), (m, n))[rows] @ basis
-            ),
+            "jac": lambda u: sign * _dense(problem.jacobian_index, problem.jacobian(point(u)), (m, n))[rows] @ basis,
         }
 
     def watch_clock(_: Array) -> None:
@@ -86,18 +82,12 @@ def _minimize(problem: Scaled, attempt: Attempt, request: Request) -> Run:
             method="SLSQP",
             constraints=[constraint(*side) for side in sides if side[1].any()],
             callback=watch_clock,
-            options={"ftol": max(1e-10, 1e-14 * abs(base)), "maxiter": attempt.patience or 1000}
-            | request.options,
+            options={"ftol": max(1e-10, 1e-14 * abs(base)), "maxiter": attempt.patience or 1000} | request.options,
         )
     y, used = np.zeros(m), 0
     for _, rows, sign, _ in sides:
         y[rows] -= sign * found.multipliers[used : used + rows.sum()]
         used += rows.sum()
     return Run(
-        point(found.x),
-        y,
-        np.zeros(n),
-        STATUSES.get(found.status, "failed"),
-        f"SLSQP: {found.message}",
-        found.nit,
+        point(found.x), y, np.zeros(n), STATUSES.get(found.status, "failed"), f"SLSQP: {found.message}", found.nit
     )
