@@ -31,8 +31,9 @@ def test_stricter_is_never_cheaper(seed):
     problem = elc.Problem(X, y, sensitive_features=sensitive, l2=l2)
     levels = (0, 0.001, 0.05, 0.3, 0.7, 0.99, 1)
     results = [problem.with_constraints(elc.EmpiricalLikelihood(alpha, score=score)).solve() for alpha in levels]
-    assert all(result.ok for result in results)
-    assert np.diff([result.objective for result in results]).min() >= -1e-7
+    separable = results[0].objective < 1e-6  # then no optimum exists, and saying so is a right answer
+    assert all(result.ok or (separable and "separable" in result.message) for result in results)
+    assert np.diff([result.objective for result in results if result.ok]).min() >= -1e-7
 
 
 def test_no_constraint_is_scikit_learns_model():

@@ -174,11 +174,15 @@ def test_infeasible_and_limited_models_say_so():
     assert solve(model).solver.termination_condition == "infeasible"
 
 
-def test_an_overflow_in_a_users_expression_only_shortens_the_step():
+@pytest.mark.parametrize("binding", [None, "casadi"])
+def test_an_overflow_in_a_users_expression_only_shortens_the_step(binding):
     model = pyo.ConcreteModel()
     model.x = pyo.Var(initialize=-8)
     model.cost = pyo.Objective(expr=pyo.exp(model.x) - 2 * model.x)
-    assert pyo.check_optimal_termination(solve(model)) and model.x.value == pytest.approx(np.log(2))
+    model.y = pyo.Var(initialize=0)
+    model.link = pyo.Constraint(expr=model.y == pyo.exp(model.x))
+    assert pyo.check_optimal_termination(solve(model, options={"binding": binding}))
+    assert model.x.value == pytest.approx(np.log(2))
 
 
 def test_tee(capfd):

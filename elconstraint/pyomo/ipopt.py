@@ -45,7 +45,6 @@ DEFAULTS = {
     "acceptable_constr_viol_tol": 0.8 * INSIDE,
     "acceptable_compl_inf_tol": 1e-7,
     "bound_relax_factor": 0.0,
-    "check_derivatives_for_naninf": "yes",
     "max_iter": 1000,
 }
 

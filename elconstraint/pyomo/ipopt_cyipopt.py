@@ -50,6 +50,8 @@ def solve(problem: Scaled, attempt: Attempt, options: dict[str, Any]) -> tuple[A
         intermediate=intermediate,
     )
     ipopt = cyipopt.Problem(len(attempt.x), len(problem.row_scale), callbacks, *attempt.bounds, *attempt.row_bounds)
+    # This keeps NaN out of MUMPS. CasADi checks for itself, and crashes IPOPT under this option.
+    ipopt.add_option("check_derivatives_for_naninf", "yes")
     for name, value in options.items():
         ipopt.add_option(name, value)
     zeros = np.zeros_like(attempt.x)
