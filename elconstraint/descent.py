@@ -15,6 +15,7 @@ from .rowsums import Evaluation, RowSums
 from .threads import WIDE
 
 MAX_STEPS = 30
+LONG_STEP = 30  # in margins per spread of a column
 
 
 class Descent:
@@ -39,6 +40,7 @@ class Descent:
         self.factor: tuple[Any, Array] | None = None  # Cholesky's, of the Hessian scaled to a unit diagonal
         self.borrowed: list[tuple[Any, Array]] = []  # a sample's, one for each step that it is good for
         self.width = len(program.ridge) + 1
+        self.scales = np.append(program.design.encoding.scales, 1)
         self.free = slice(self.width - (not program.fit_intercept))
         self.penalty = np.diag(np.append(program.ridge, 0))
         if program.quadratic is not None:
@@ -56,7 +58,8 @@ class Descent:
             step, decrement = self._newton_step(at)
             if not np.isfinite(decrement):
                 break
-            if decrement < close and at.beta[:-1].any():
+            # Where the loss is flat, as in a separated category, a long step also gains little and must be checked.
+            if decrement < close and at.beta[:-1].any() and np.abs(step * self.scales).max() < LONG_STEP * target.unit:
                 return at.beta + step
             for length in 0.25 ** np.arange(12):
                 trial = self._evaluate(at.beta + length * step)
@@ -115,7 +118,7 @@ class Descent:
 
     def lendable(self) -> list[tuple[Any, Array]]:
         """The last Hessian, if this sample has enough rows of every column for it to stand for all rows."""
-        scales = np.append(self.program.design.encoding.scales, 1)[self.free]
+        scales = self.scales[self.free]
         if self.factor is None or (self.factor[1] / scales).min() ** 2 < 10 * self.thinning:
             return []
         # A wide Hessian costs many steps' work, so it is not formed on all rows until they have nearly settled.

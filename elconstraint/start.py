@@ -11,7 +11,7 @@ import numpy as np
 
 from .blocks import Array
 from .conditions import Box, Likelihood
-from .descent import Descent
+from .descent import LONG_STEP, Descent
 from .program import Program
 
 SAMPLE_ROWS = 25_000  # four times as many rows, or more, are first fitted on a sample
@@ -55,7 +55,12 @@ def boundary_start(program: Program, beta: Array | None = None, deadline: float 
         if misled and len(descent.nu) < len(program.ridge):
             beta = _reweight(descent, beta)
             guesses = _guesses(descent, beta)
-    return Start(program.design.shifted(beta, -1), guesses)
+        beta = program.design.shifted(beta, -1)
+        far = not np.abs(beta[:-1] * descent.scales[:-1]).max() < LONG_STEP * program.target.unit
+        if far and program.conditions and not program.objective(beta) < program.constant_loss():
+            free = boundary_start(program.under(), deadline=deadline).beta  # the pull ran away along a flat direction
+            return Start(free, _guesses(Descent(program, deadline), program.design.shifted(free)))
+    return Start(beta, guesses)
 
 
 def _guesses(descent: Descent, beta: Array) -> list[Guess]:

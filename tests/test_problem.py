@@ -264,3 +264,12 @@ def test_tiny_levels_on_heavy_tails():
     levels = [elc.EmpiricalLikelihood(alpha, score="margin") for alpha in (1e-110, 1e-70, 1e-30, 1e-10, 0.05)]
     results = [problem.with_constraints(level).solve() for level in levels]
     assert all(result.ok for result in results) and np.diff([result.objective for result in results]).min() > 0
+
+
+@pytest.mark.filterwarnings("ignore::elconstraint.FairnessWarning")
+def test_separated_categories_without_a_penalty(german):
+    """On halves of the data some categories hold one class, and their coefficients are free to drift."""
+    features, y, sensitive = german
+    paper = {"score": "margin", "l2": 0, "fit_intercept": False, "alphas": [0.05], "thresholds": []}
+    runs = elc.compare(features, y, sensitive_features=sensitive, test_size=0.5, repeats=100, **paper).runs
+    assert (runs["status"] == "ok").all()

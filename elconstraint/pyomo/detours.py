@@ -13,6 +13,8 @@ def from_relaxations(trials: Trials, x: Array) -> Run:
     free = trials.relaxed(x, [np.full(len(test.lam), np.inf) for test in trials.tests])
     if free.termination == "infeasible" or trials.keep_if_passing(free):
         return trials.found[-1] if trials.found else free
+    if free.termination == SOLVED:
+        trials.floor = problem.objective(free.x)
     sums = [np.abs(problem.constraints(free.x)[test.rows[1:]]) for test in trials.tests]
     run, pull, ratios = free, np.ones(len(sums)), trials.excess(free.x)[1]
     for _ in range(4):

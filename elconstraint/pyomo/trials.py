@@ -28,6 +28,7 @@ class Trials:
         self.tests = [fair for fair in problem.fair if isinstance(fair.fairness.condition, Likelihood)]
         self.chi2 = [test.rows[0] for test in self.tests]
         self.found: list[Run] = []
+        self.floor = -np.inf  # the objective without the tests, once it is known
         # With about as many sensitive columns as features, the cone falls into pieces.
         lams, variables = sum(len(test.lam) for test in self.tests), len(problem.x_scale)
         self.crowded = lams > 1 and variables <= min(2 * lams + 2, FEW_VARIABLES)
@@ -52,6 +53,8 @@ class Trials:
                 break
             (x, ratios), y = self.excess(run.x), run.y
             passes = ratios.max(initial=0) <= 1
+            if run.termination == "failed" and passes and self.tests and self._is_at_floor(x):
+                run = run._replace(x=x, termination=SOLVED, message="The test passes at the unconstrained loss.")
             if run.termination == SOLVED and not passes:
                 return run._replace(termination="failed", message="The solver ended at a false root of (6).")
             if run.termination == SOLVED:
@@ -99,6 +102,14 @@ class Trials:
 
     def best(self, default: Run) -> Run:
         return min(self.found, key=lambda run: self.problem.objective(run.x), default=default)
+
+    def _is_at_floor(self, x: Array) -> bool:
+        """Without a penalty, a run can drift for ever along a direction that costs nothing."""
+        problem = self.problem
+        values = problem.constraints(x)
+        violation = np.abs(values - values.clip(*problem.row_bounds))
+        violation[np.concatenate([test.rows for test in self.tests])] = 0  # `excess` has checked these
+        return problem.objective(x) <= self.floor + 1e-6 and violation.max() < 1e-6
 
     def _collapsed(self, x: Array) -> bool:
         for test in self.tests:
