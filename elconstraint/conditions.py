@@ -28,7 +28,7 @@ class _OnMoments:
 
     @property
     def spreads(self) -> Array:
-        return np.sqrt(np.concatenate([moment.scatter.diagonal() for moment in self.moments]))
+        return column_spreads(self.moments)
 
     def scores_of(self, margins: Array) -> Blocks[Array]:
         """For all the margins in one array."""
@@ -128,6 +128,11 @@ class Box(_OnMoments):
 
 
 Condition = Likelihood | Box
+
+
+def column_spreads(moments: list[Moment]) -> Array:
+    """The standard deviation of each sensitive column."""
+    return np.sqrt(np.concatenate([moment.scatter.diagonal() for moment in moments]))
 
 
 def covariances(moments: list[Moment], scores: Blocks[Array]) -> Array:

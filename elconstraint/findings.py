@@ -8,6 +8,7 @@ import pandas as pd
 
 from .blocks import Array, weighted
 from .checks import check
+from .conditions import column_spreads
 from .constraints import CovarianceThreshold
 from .data.people import People, Population
 from .errors import listing
@@ -77,7 +78,7 @@ def extreme_margins(program: Program, tied: Tied, beta: Array) -> str | None:
         return None
     clipped = margins.map(lambda z: z.clip(centre - reach, centre + reach))
     checked = check(*tied, clipped, target.unit)
-    spreads = np.sqrt(np.concatenate([moment.scatter.diagonal() for moment in tied.moments]))
+    spreads = column_spreads(tied.moments)
     allowed = tied.constraint.limits(tied.moments) if isinstance(tied.constraint, CovarianceThreshold) else 0
     sizeable = np.abs(checked.covariance) > allowed + 0.1 * spreads * target.unit
     if checked.feasible or checked.p_value > 1e-3 or not sizeable.any():

@@ -6,7 +6,7 @@ import pandas as pd
 
 from .conditions import Condition
 from .constraints import Constraint
-from .data.align import align
+from .data.align import align, as_names
 from .data.outcome import read_classes
 from .data.people import Population, read_population
 from .errors import InputError
@@ -17,7 +17,7 @@ def read_rows(
     rows: int, index: pd.Index | None, *, pos_label: Any = None, weight_type: str = "sampling", **inputs: Any
 ) -> Population:
     """`index` is that of the table behind the margins, if it had one."""
-    categorical, continuous = inputs.pop("categorical", ()), inputs.pop("continuous", ())
+    categorical, continuous = as_names(inputs.pop("categorical", None)), as_names(inputs.pop("continuous", None))
     aligned = align(**inputs, X=None if index is None else pd.DataFrame(index=index))
     if aligned.rows != rows:
         raise InputError(f"There are {rows:,} margins, and {next(iter(aligned.tables))} has {aligned.rows:,} rows.")

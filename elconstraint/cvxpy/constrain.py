@@ -8,7 +8,6 @@ import numpy as np
 from ..blocks import Array
 from ..conditions import Condition
 from ..constraints import Constraint
-from ..data.align import as_names
 from ..errors import InputError
 from ..plugin import make_condition, read_rows
 from .approximation import box_constraints
@@ -64,8 +63,8 @@ def constrain(
         pos_label=pos_label,
         sample_weight=sample_weight,
         weight_type=weight_type,
-        categorical=as_names(categorical),
-        continuous=as_names(continuous),
+        categorical=categorical,
+        continuous=continuous,
     )
     return condition_constraints(margins.flatten("C"), make_condition(population.split(), constraint))
 

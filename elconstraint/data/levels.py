@@ -58,8 +58,13 @@ def encode_levels(factor: Factor, known: Sequence[str]) -> Array:
     return np.array(match_levels(values, known), dtype=np.int32).take(factor.codes)
 
 
+def fold(text: str) -> str:
+    """What is left when case, outer spaces and the way accents are encoded do not count."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
 def _loose(name: str) -> str:
-    folded = unicodedata.normalize("NFKC", name).strip().casefold()
+    folded = fold(name)
     if folded in MISSING_WORDS:
         return MISSING
     try:

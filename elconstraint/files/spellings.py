@@ -1,6 +1,5 @@
 """One category for `Male` and `male `, and one for every way to write "missing"."""
 
-import unicodedata
 import warnings
 from collections.abc import Collection
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..data.align import is_dask
+from ..data.levels import fold
 from ..data.table import MISSING_WORDS, factorize
 from ..errors import DataWarning, listing
 
@@ -42,8 +42,7 @@ def _changes(name: str, counts: pd.Series) -> Changes:
     chosen: Changes = dict.fromkeys(MISSING_WORDS)
     changes, merged = {}, []
     for level in sorted(spelt, key=lambda level: (-spelt[level], level)):
-        folded = unicodedata.normalize("NFKC", level).strip().casefold()
-        usual = chosen.setdefault(folded, level.strip())
+        usual = chosen.setdefault(fold(level), level.strip())
         if usual != level:
             changes[level] = usual
         if usual not in (None, level.strip()):

@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 
 from ..blocks import Array
 from ..checks import ConstraintResult
-from ..conditions import Box, covariances
+from ..conditions import Box, column_spreads, covariances
 from ..constraints import LossBudget
 from ..result import SUCCESS
 from ..solvers import Outcome
@@ -30,7 +30,7 @@ def spend(
     if best.beta is None or best.termination not in SUCCESS:
         return best, []
     allowed = (1 + budget.constraint.gamma) * program.loss(best.beta)
-    spreads = Box(budget.moments, score, np.empty(0), np.empty(0)).spreads
+    spreads = column_spreads(budget.moments)
     free = np.abs(covariances(budget.moments, program.scores(best.beta, score)))
     widest = spreads * np.max(free[spreads > 0] / spreads[spreads > 0])
     tried = {1.0: (best, program.loss(best.beta) - allowed)}

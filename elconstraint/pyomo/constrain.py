@@ -9,7 +9,6 @@ import pyomo.environ as pyo
 from ..blocks import Array, weighted
 from ..conditions import Box, Condition, Likelihood
 from ..constraints import Constraint
-from ..data.align import as_names
 from ..moments import gathered
 from ..plugin import make_condition
 from ..scores import MARGIN
@@ -59,8 +58,8 @@ def constrain(
         pos_label=pos_label,
         sample_weight=sample_weight,
         weight_type=weight_type,
-        categorical=as_names(categorical),
-        continuous=as_names(continuous),
+        categorical=categorical,
+        continuous=continuous,
     )
     return condition_block(z, make_condition(population, constraint))
 
