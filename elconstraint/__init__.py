@@ -7,26 +7,26 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from .auditing import audit as audit
+    from .base.errors import DataWarning as DataWarning
+    from .base.errors import FairnessWarning as FairnessWarning
+    from .base.errors import InputError as InputError
+    from .base.errors import SolveError as SolveError
     from .comparison import compare as compare
     from .constraints import CertifiedGap as CertifiedGap
     from .constraints import CovarianceThreshold as CovarianceThreshold
     from .constraints import EmpiricalLikelihood as EmpiricalLikelihood
     from .constraints import LossBudget as LossBudget
     from .datasets import german_credit as german_credit
-    from .errors import DataWarning as DataWarning
-    from .errors import FairnessWarning as FairnessWarning
-    from .errors import InputError as InputError
-    from .errors import SolveError as SolveError
     from .estimator import FairLinearRegression as FairLinearRegression
     from .estimator import FairLogisticRegression as FairLogisticRegression
-    from .inference import covariance_test as covariance_test
-    from .inference import el_test as el_test
+    from .fairness.inference import covariance_test as covariance_test
+    from .fairness.inference import el_test as el_test
     from .penalties import L1 as L1
     from .penalties import GroupPenalty as GroupPenalty
     from .penalties import IndividualPenalty as IndividualPenalty
     from .problem import Problem as Problem
     from .result import Result as Result
-    from .saving import load as load
+    from .result.file import load as load
     from .solvers import available_solvers as available_solvers
     from .solvers import register_solver as register_solver
 
@@ -36,13 +36,13 @@ _EXPORTS = {
     "comparison": ["compare"],
     "constraints": ["CertifiedGap", "CovarianceThreshold", "EmpiricalLikelihood", "LossBudget"],
     "datasets": ["german_credit"],
-    "errors": ["DataWarning", "FairnessWarning", "InputError", "SolveError"],
+    "base.errors": ["DataWarning", "FairnessWarning", "InputError", "SolveError"],
     "estimator": ["FairLinearRegression", "FairLogisticRegression"],
-    "inference": ["covariance_test", "el_test"],
+    "fairness.inference": ["covariance_test", "el_test"],
     "penalties": ["L1", "GroupPenalty", "IndividualPenalty"],
     "problem": ["Problem"],
     "result": ["Result"],
-    "saving": ["load"],
+    "result.file": ["load"],
     "solvers": ["available_solvers", "register_solver"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -1,26 +1,46 @@
-"""Each constraint, checked from the coefficients alone. No solver's word is taken."""
+"""What a constraint is checked against: the scores that the coefficients give. No solver's word is taken."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .blocks import Array, Blocks
-from .conditions import Likelihood, covariances
-from .constraints import EQUALITY_BELOW, Constraint, CovarianceThreshold, EmpiricalLikelihood
+from .base.blocks import Array, Blocks
 from .el import chi2_p_value
-from .moments import Moment
-from .scores import MARGIN, Decision, Score
+from .el.dual import Multiplier, solve_multiplier
+from .fairness.moments import Moment, covariances
+from .fairness.scores import Score
 
 TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
 class ConstraintResult:
-    """`statistic` ≤ `bound` is the constraint, and `measure` says what they are.
+    """How one constraint stands at a fitted model.
 
-    `df`, `p_value` and `multiplier` always describe the EL test of zero covariance on the rows fitted.
-    `covariance` and `multiplier` have an entry for each of `columns`.
+    Attributes
+    ----------
+    name : str
+        The constraint, as it is written in Python.
+    measure : str
+        What `statistic` and `bound` are.
+    statistic, bound : float
+        The two sides of the constraint.
+    feasible, active : bool
+        Whether it holds, and whether it does so at its bound.
+    df : int
+        The degrees of freedom of the EL test of zero covariance on the rows fitted.
+    p_value : float
+        Of that test, whatever the constraint is.
+    columns : list of str
+        The sensitive columns, as they were encoded.
+    covariance, multiplier : ndarray
+        For each of `columns`, its covariance with the score, and the test's λ.
+    details : dict
+        What only this kind of constraint reports.
+    price : float
+        The rise in `Result.objective` for each unit by which `bound` is tightened.
     """
 
     name: str
@@ -35,43 +55,83 @@ class ConstraintResult:
     covariance: Array
     multiplier: Array
     details: dict[str, Any] = field(default_factory=dict)
+    price: float = np.nan
 
 
-def check(
-    constraint: Constraint, moments: list[Moment], score: Score, scores: Blocks[Array], unit: float
-) -> ConstraintResult:
-    """`unit` is the size of an ordinary margin."""
-    kept = [moment.independent for moment in moments]
-    tested = Likelihood([m.select(k) for m, k in zip(moments, kept, strict=True) if len(k)], MARGIN, np.inf)
-    lam, el_statistic = tested.solve(scores)
-    whole = Likelihood(moments, MARGIN, np.inf)
-    multiplier, covariance = np.zeros(len(whole.names)), covariances(moments, scores)
-    multiplier[np.isin(whole.names, tested.names)] = lam
-    slack = TOLERANCE * whole.spreads * (unit if score == MARGIN else 1) + 1e-300
+class Check(NamedTuple):
+    """A constraint's own account of whether it holds.
 
-    measure, statistic, bound = "EL statistic", el_statistic, np.inf
-    feasible, active = True, False
-    if isinstance(constraint, EmpiricalLikelihood):
-        bound = constraint.bound(moments)
-        feasible = statistic <= bound + TOLERANCE
-        active = bound < EQUALITY_BELOW or statistic >= bound * (0.7 if isinstance(score, Decision) else 1 - 1e-3)
-        active = active and bound < np.inf
-    elif isinstance(constraint, CovarianceThreshold):
-        limits = constraint.limits(moments)
-        excess = (np.abs(covariance) - limits) / slack
-        tightest = np.argmax(excess)
-        measure, statistic, bound = "|covariance|", abs(covariance[tightest]), limits[tightest]
-        feasible, active = excess[tightest] <= 1, excess[tightest] >= -10
-    return ConstraintResult(
-        name=repr(constraint),
-        measure=measure,
-        statistic=float(statistic),
-        bound=float(bound),
-        feasible=bool(feasible),
-        active=bool(active),
-        df=len(lam),
-        p_value=chi2_p_value(el_statistic, len(lam)),
-        columns=whole.names,
-        covariance=covariance,
-        multiplier=multiplier,
-    )
+    Attributes
+    ----------
+    measure : str
+        What `statistic` and `bound` are.
+    statistic, bound : float
+        The two sides of the constraint.
+    feasible, active : bool
+        Whether it holds, and whether it does so at its bound.
+    """
+
+    measure: str
+    statistic: float
+    bound: float
+    feasible: bool
+    active: bool
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A model's scores on the rows that a constraint speaks of.
+
+    Attributes
+    ----------
+    moments : list of Moment
+        The sensitive columns, among each of the criterion's sets of rows.
+    score : Score
+        The quantity compared.
+    scores : Blocks
+        Its value in each row.
+    unit : float
+        The size of an ordinary margin.
+    """
+
+    moments: list[Moment]
+    score: Score
+    scores: Blocks[Array]
+    unit: float = 1.0
+
+    @cached_property
+    def covariance(self) -> Array:
+        """The covariance of the score with each sensitive column."""
+        return covariances(self.moments, self.scores)
+
+    @property
+    def df(self) -> int:
+        """The degrees of freedom of the EL test."""
+        return sum(len(moment.independent) for moment in self.moments)
+
+    @cached_property
+    def test(self) -> Multiplier:
+        """λ for each column, and the EL statistic of zero covariance."""
+        lams, statistic = [np.zeros(len(moment.names)) for moment in self.moments], 0.0
+        for lam, moment in zip(lams, self.moments, strict=True):
+            if len(kept := moment.independent):
+                lam[kept], part = solve_multiplier(moment.select(kept).sample(self.scores), moment.size, lam[kept])
+                statistic += part
+        return Multiplier(np.concatenate(lams), statistic)
+
+    def report(self, name: str, check: Check, **details: Any) -> ConstraintResult:
+        """Set `check` beside the EL test, for the constraint called `name`."""
+        return ConstraintResult(
+            name,
+            check.measure,
+            float(check.statistic),
+            float(check.bound),
+            bool(check.feasible),
+            bool(check.active),
+            self.df,
+            chi2_p_value(self.test.statistic, self.df),
+            [column for moment in self.moments for column in moment.names],
+            self.covariance,
+            self.test.lam,
+            details,
+        )

@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from .blocks import Array
+from .base.blocks import Array
+from .base.errors import InputError, listing
 from .constraints import EmpiricalLikelihood
-from .errors import InputError, listing
 from .problem import Problem
 
 ALPHA = EmpiricalLikelihood.alpha

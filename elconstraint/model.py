@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .blocks import Array
+from .base.blocks import Array
+from .base.errors import InputError
 from .data.align import is_dask
 from .data.encoding import Encoding
 from .data.outcome import Classes
-from .errors import InputError
-from .scores import PROBABILITY
+from .fairness.scores import PROBABILITY
 
 
 def margin_cut(decision_threshold: float) -> float:

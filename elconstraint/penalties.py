@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .blocks import Array, weighted
+from .base.blocks import Array, weighted
+from .base.errors import InputError, check_number
 from .data.features import Design
 from .data.matrix import Matrix
 from .data.people import People, Population
-from .errors import InputError, check_number
-from .program import Target
 
 NODE_SPACING = 0.3  # in bandwidths; the trapezoid rule is then exact to about 1e-12
 MAX_NODES = 2_000
@@ -67,9 +66,9 @@ class _BerkPenalty:
         if self.bandwidth is not None:
             check_number("bandwidth", self.bandwidth, 0, np.inf, strict=True)
 
-    def form(self, design: Design, population: Population, target: Target) -> Array:
-        """Q such that the penalty is β'Qβ, averaged over pairs of groups."""
-        pairs = self._pairs(population, target)
+    def form(self, design: Design, population: Population, spread: float | None) -> Array:
+        """Q such that the penalty is β'Qβ, averaged over pairs of groups. `spread` is y's, in regression."""
+        pairs = self._pairs(population, spread)
         sums, sizes = design.matrix.sum(pairs.sums, population.people)
         present = np.count_nonzero(sizes)
         if present < 2:
@@ -80,15 +79,15 @@ class _BerkPenalty:
     def _form(self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array) -> Array:
         raise NotImplementedError
 
-    def _pairs(self, population: Population, target: Target) -> _Pairs:
+    def _pairs(self, population: Population, spread: float | None) -> _Pairs:
         column, *others = population.select([self.column] if self.column else None)
         if others or not column.groups:
             raise InputError(
                 f"{type(self).__name__} compares the groups of one sensitive column. "
                 "Name it with column=, and cut a continuous one into groups first."
             )
-        nodes, bandwidth = None, self.bandwidth or target.unit
-        if not target.loss.classifies:
+        nodes, bandwidth = None, self.bandwidth or spread or 1.0
+        if spread is not None:
             ends = np.array(population.people.collect(lambda p: (np.min(p.y), np.max(p.y)))) / bandwidth
             if np.ptp(ends) > NODE_SPACING * MAX_NODES:
                 raise InputError(f"y spans {np.ptp(ends):,.0f} bandwidths, which is too many. Raise bandwidth=.")

@@ -7,27 +7,28 @@ from typing import Any
 
 import numpy as np
 
-from .blocks import Array
+from .base.blocks import Array
+from .base.errors import InputError, check_number, choose
+from .base.termination import Termination
+from .base.threads import blas_for
 from .checks import ConstraintResult
 from .constraints import CertifiedGap, Constraint, EmpiricalLikelihood, LossBudget
 from .data.dataset import read_dataset
 from .data.people import Population
-from .errors import InputError, check_number, choose
-from .losses import LOSSES
+from .fairness.scores import make_score
+from .fitting.certify import Certificate, certify, split
+from .fitting.decisions import fit_constrained
+from .fitting.fitter import AppliedConstraint, Fitter
+from .fitting.verify import Verifier
 from .model import LinearModel, margin_cut
 from .penalties import L1, Penalty
-from .plugin import smooth_score
-from .procedures.certify import Certificate, certify, split
-from .procedures.decisions import meet
-from .procedures.fitter import Fitter, Tied
 from .program import Program, Target
+from .program.losses import LOSSES
+from .program.plugin import smooth_score
+from .program.start import boundary_start
+from .program.workspace import Workspace
 from .result import Evidence, Result
-from .scores import make_score
 from .solvers import Outcome, Request
-from .start import boundary_start
-from .threads import blas_for
-from .verify import Verifier
-from .workspace import Workspace
 
 
 class Problem:
@@ -127,8 +128,8 @@ class Problem:
                 outcome, fitter.solver.name, convex=fitter.convex, checked=checked, notes=fitter.notes
             )
         slack = all(1e-9 < each.statistic < each.bound and not each.active for each in result.constraints)
-        if result.termination == "locally_optimal" and slack and fitter.fits == 1:
-            result.termination = "optimal"  # no constraint binds, and a convex loss has no other minimum
+        if result.termination == Termination.LOCALLY_OPTIMAL and slack and fitter.fits == 1:
+            result.termination = Termination.OPTIMAL  # no constraint binds, and a convex loss has no other minimum
         result.seconds = time.monotonic() - began
         return result
 
@@ -196,12 +197,15 @@ class Problem:
             self._population, self._target = population, Target.of(self._loss, population)
             self._quadratic = self._fairness_penalty(population)
         cut = margin_cut(self._blank.decision_threshold)
-        self._tied = [Tied(each, each.moments(population), make_score(each.score, cut)) for each in self.constraints]
+        self._applied = [
+            AppliedConstraint(each, each.moments(population), make_score(each.score, cut)) for each in self.constraints
+        ]
 
     def _fairness_penalty(self, population: Population) -> Array | None:
         """Berk's penalties stand beside the mean loss, and the program sums it."""
         forms = [
-            penalty.strength * penalty.form(self.data.design, population, self._target)[:-1, :-1]
+            penalty.strength
+            * penalty.form(self.data.design, population, None if self._loss.classifies else self._target.unit)[:-1, :-1]
             for penalty in self.penalties
             if not isinstance(penalty, L1)
         ]
@@ -221,24 +225,26 @@ class Problem:
         )
 
     def _one_program(self) -> Program:
-        conditions = [each.condition(moments, smooth_score(each.score)) for each, moments, _ in self._tied]
+        conditions = [each.condition(moments, smooth_score(each.score)) for each, moments, _ in self._applied]
         return self._program().under(*conditions)
 
     def _verifier(self, program: Program) -> Verifier:
         assert self._population
-        return Verifier(program.under(), self._population, self._tied, self._blank, self._setting)
+        return Verifier(program.under(), self._population, self._applied, self._blank, self._setting)
 
-    def _fit(self, fitter: Fitter, start: Array | None) -> tuple[Outcome, list[tuple[Tied, ConstraintResult]]]:
-        series = [tied for tied in self._tied if isinstance(tied.constraint, CertifiedGap | LossBudget)]
-        others = [tied for tied in self._tied if not isinstance(tied.constraint, CertifiedGap | LossBudget)]
+    def _fit(
+        self, fitter: Fitter, start: Array | None
+    ) -> tuple[Outcome, list[tuple[AppliedConstraint, ConstraintResult]]]:
+        series = [applied for applied in self._applied if isinstance(applied.constraint, CertifiedGap | LossBudget)]
+        others = [applied for applied in self._applied if not isinstance(applied.constraint, CertifiedGap | LossBudget)]
         if not series:
-            return meet(fitter, others, start), []
+            return fit_constrained(fitter, others, start), []
         if not self._certificates:
-            from .procedures.budget import spend
+            from .fitting.budget import fit_within_budget
 
-            outcome, checks = spend(fitter, series[0], others, start)
+            outcome, checks = fit_within_budget(fitter, series[0], others, start)
         elif shortage := max(certificate.shortage for certificate in self._certificates):
-            return Outcome(None, "not_certified", message=shortage), []
+            return Outcome(None, Termination.NOT_CERTIFIED, message=shortage), []
         else:
             outcome, checks = certify(fitter, list(zip(self._certificates, series, strict=True)), others)
         return outcome if checks else outcome._replace(beta=None), list(zip(series, checks, strict=False))

@@ -7,7 +7,7 @@ from scipy import optimize, stats
 from support import adult, biased
 
 import elconstraint as elc
-from elconstraint.procedures.certify import split
+from elconstraint.fitting.certify import split
 
 X, Y, GROUP = biased(rows=2000)
 

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from support import biased
 
 import elconstraint as elc
-from elconstraint.rowsums import RowSums
+from elconstraint.program.derivatives import TermSums
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,7 @@ def test_bad_rows_on_a_worker_are_named(client, table):
 def test_a_worker_killed_mid_fit(client, table, tmp_path, monkeypatch):
     dd.from_pandas(table, npartitions=4).to_parquet(tmp_path)
     expected = elc.Problem(table, "y", sensitive_features="group").solve()
-    victim, evaluate, calls = next(iter(client.run(os.getpid).values())), RowSums.evaluate, []
+    victim, evaluate, calls = next(iter(client.run(os.getpid).values())), TermSums.evaluate, []
 
     def kill_on_the_third(*args):
         calls.append(None)
@@ -75,7 +75,7 @@ def test_a_worker_killed_mid_fit(client, table, tmp_path, monkeypatch):
             threading.Timer(0.01, os.kill, (victim, 9)).start()
         return evaluate(*args)
 
-    monkeypatch.setattr(RowSums, "evaluate", kill_on_the_third)
+    monkeypatch.setattr(TermSums, "evaluate", kill_on_the_third)
     result = elc.Problem(dd.read_parquet(tmp_path), "y", sensitive_features="group").solve()
     assert victim not in client.run(os.getpid).values()
     assert result.ok and result.loss == pytest.approx(expected.loss, abs=1e-9)

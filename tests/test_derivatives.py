@@ -12,8 +12,8 @@ from support import biased
 import elconstraint as elc
 import elconstraint.pyomo as elp
 from elconstraint.data.matrix import Matrix
+from elconstraint.program.workspace import GramCache
 from elconstraint.pyomo.nlp import NLP
-from elconstraint.workspace import GramCache
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import elconstraint as elc
-from elconstraint.files import Source, merge_spellings
+from elconstraint.data.files import TableFile, merge_spellings
 
 pytestmark = pytest.mark.filterwarnings("ignore::elconstraint.DataWarning")
 
@@ -31,7 +31,7 @@ def values(table):
 def read(tmp_path):
     def read(content, names=("paid",), text=(), file="data [1].csv", **options):
         (tmp_path / file).write_bytes(content.encode() if isinstance(content, str) else content)
-        return merge_spellings(Source(str(tmp_path / file), **options).read(names, others=True, text=text))
+        return merge_spellings(TableFile(str(tmp_path / file), **options).read(names, others=True, text=text))
 
     return read
 
@@ -66,7 +66,7 @@ def test_gzip_standard_input_and_another_encoding(read, monkeypatch):
     assert values(read(gzip.compress(CLEAN.encode()), file="data.csv.GZ")) == EXPECTED
     assert values(read(CLEAN.encode("utf-16"), encoding="utf-16")) == EXPECTED
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(EUROPEAN.encode())))
-    assert values(Source("-").read(["paid"], others=True)) == EXPECTED
+    assert values(TableFile("-").read(["paid"], others=True)) == EXPECTED
 
 
 def test_parquet_keeps_its_types_and_merges_spellings(read):
@@ -201,7 +201,7 @@ def test_what_pandas_writes_comes_back(tmp_path_factory, rows, dialect, ending):
     table = pd.DataFrame([(0.5, "word"), *rows], columns=["amount", "note"]).assign(paid="yes")
     path = tmp_path_factory.getbasetemp() / "written.csv"
     table.to_csv(path, index=False, sep=dialect[0], decimal=dialect[1], lineterminator=ending)
-    found = Source(str(path)).read(["paid"], others=True)
+    found = TableFile(str(path)).read(["paid"], others=True)
     np.testing.assert_array_equal(found["amount"], table["amount"])
     assert list(found["note"]) == list(table["note"])
 
@@ -211,7 +211,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "anything.csv"
     path.write_text("a,b\n" + text)
     try:
-        table = Source(str(path)).read(["a"], others=True)
+        table = TableFile(str(path)).read(["a"], others=True)
     except elc.InputError:
         return
     assert table.index.is_unique

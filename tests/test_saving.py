@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import ROOT, biased
 
 import elconstraint as elc
-from elconstraint.saving import VERSION
+from elconstraint.result.file import VERSION
 
 
 def applicants(rows=300, seed=0):

@@ -11,18 +11,18 @@ from math import inf, nan
 
 import numpy as np
 
-from ..blocks import Array, Blocks, weighted
+from ..base.blocks import Array, Blocks, weighted
+from ..base.errors import InputError
 from ..el import Posterior, Sample
 from ..el.interval import confidence_interval
 from ..el.posterior import posterior
 from ..el.reference import Reference, bartlett, jackknife
-from ..errors import InputError
 from .exact import Share, gap_limits, gap_posterior, ratio_limits
 from .joint import EL
 from .parity import centring_loss, ratio, squared_weights
 from .rates import Rate
-from .rows import Rows, unit_counts, unit_totals
-from .study import Study
+from .rows import AuditRows, unit_counts, unit_totals
+from .study import AuditData
 
 EXACT, NO_ROWS = "exact", "no rows"
 
@@ -41,7 +41,7 @@ def no_posterior() -> Posterior:
 
 
 def el_contrast(
-    study: Study,
+    study: AuditData,
     sample: Blocks[Sample],
     estimate: float,
     rates: tuple[float, float],
@@ -63,7 +63,7 @@ def el_contrast(
     )
 
 
-def share_sums(rows: Rows, weights: Array, quantity: Array) -> Array:
+def share_sums(rows: AuditRows, weights: Array, quantity: Array) -> Array:
     """For `share`: a row of sums for each row of `weights`."""
     squares = weighted(unit_totals(weights, rows.counts, rows.cluster) ** 2, unit_counts(rows.counts, rows.cluster))
     mass = weighted(weights, rows.counts)
@@ -75,30 +75,30 @@ def share(sums: Array) -> Share:
     return Share(hits / (hits + misses), (hits + misses) ** 2 / squares)
 
 
-def unit_sample(rows: Rows, values: Array, weights: Array) -> Sample:
+def unit_sample(rows: AuditRows, values: Array, weights: Array) -> Sample:
     both = unit_totals(weighted(np.array([values, weights]), rows.weights), rows.counts, rows.cluster)
     return Sample(both[:1], both[1], unit_counts(rows.counts, rows.cluster))
 
 
-def _pair(rows: Rows, rate: Rate, column: str, group: int, reference: int) -> Rows:
+def _pair(rows: AuditRows, rate: Rate, column: str, group: int, reference: int) -> AuditRows:
     """The rows compared, with the quantity h in place of `y` and the group's mark s in place of `decision`."""
     bands = rows.sensitive[column]
     marked = rows._replace(y=rate.quantity(rows), decision=(bands == group).astype(float), sensitive={})
     return marked.where(rate.among(rows) & ((bands == group) | (bands == reference)))
 
 
-def _stratum_sums(pair: Rows, strata: int) -> Array:
+def _stratum_sums(pair: AuditRows, strata: int) -> Array:
     h, s, mass = pair.y, pair.decision, pair.mass
     inside, outside = mass * s, mass * (1 - s)
     return pair.by_stratum([inside, outside, inside * h, outside * h, *squared_weights(pair, mass)], strata)
 
 
-def _side_sums(pair: Rows, mean_s: Array) -> Array:
+def _side_sums(pair: AuditRows, mean_s: Array) -> Array:
     centred = weighted(pair.decision - pair.of_stratum(mean_s), pair.weights)
     return share_sums(pair, np.maximum([centred, -centred], 0), pair.y)
 
 
-def _sample(pair: Rows, means: Array, as_ratio: bool) -> Sample:
+def _sample(pair: AuditRows, means: Array, as_ratio: bool) -> Sample:
     h, s = pair.y, pair.decision
     mean_s, mean_inside, mean_outside = pair.of_stratum(means)
     centred = s - mean_s
@@ -108,7 +108,7 @@ def _sample(pair: Rows, means: Array, as_ratio: bool) -> Sample:
 
 
 def compare(
-    study: Study, rate: Rate, column: str, group: int, reference: int, small_sample: bool, as_ratio: bool = False
+    study: AuditData, rate: Rate, column: str, group: int, reference: int, small_sample: bool, as_ratio: bool = False
 ) -> Contrast:
     pair = study.banded.map(_pair, rate, column, group, reference).keep()
     inside, outside, hits_inside, hits_outside, *squares = pair.sum(_stratum_sums, study.strata)

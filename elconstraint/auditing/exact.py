@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc, betaincinv
 
-from ..blocks import Array
+from ..base.blocks import Array
 from ..el import Posterior
 from .joint import FEW
 

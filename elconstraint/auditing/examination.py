@@ -11,7 +11,7 @@ from .groups import ALL_RATES, row_count
 from .joint import JointTest
 from .parity import Parity, measure_parities, parity_test
 from .rates import BIAS, PARITIES, RATES
-from .study import Study
+from .study import AuditData
 from .subgroups import Subgroup, subgroups
 
 
@@ -24,7 +24,7 @@ class Settings(NamedTuple):
     small_sample: bool
 
 
-class Comparison(NamedTuple):
+class GroupGap(NamedTuple):
     rate: str
     column: SensitiveColumn
     group: int
@@ -34,7 +34,7 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True)
 class Examination:
-    study: Study
+    study: AuditData
     settings: Settings
 
     @cached_property
@@ -65,11 +65,11 @@ class Examination:
         return parity_test([self.parities["base_rate"]], small_sample=True).p_value < self.settings.alpha
 
     @cached_property
-    def gaps(self) -> list[Comparison]:
+    def gaps(self) -> list[GroupGap]:
         return [gap for rate in [*RATES, *[BIAS] * self.has_probabilities] for gap in self._comparisons(rate)]
 
     @cached_property
-    def ratios(self) -> list[Comparison]:
+    def ratios(self) -> list[GroupGap]:
         return self._comparisons("selection_rate", as_ratio=True)
 
     @cached_property
@@ -83,11 +83,11 @@ class Examination:
         counted = RATES[rate]._replace(value=settings.favourable) if as_ratio else RATES[rate]
         return compare(self.study, counted, column, group, settings.references[column], settings.small_sample, as_ratio)
 
-    def _comparisons(self, rate: str, as_ratio: bool = False) -> list[Comparison]:
+    def _comparisons(self, rate: str, as_ratio: bool = False) -> list[GroupGap]:
         found = []
         for column in self.study.columns:
             for group in self.study.bands(column):
                 if rate == BIAS or group != self.settings.references[column.name]:
                     contrast = self.contrast(rate, column.name, group, as_ratio)
-                    found.append(Comparison(rate, column, group, contrast, contrast.limits(self.settings.alpha)))
+                    found.append(GroupGap(rate, column, group, contrast, contrast.limits(self.settings.alpha)))
         return found

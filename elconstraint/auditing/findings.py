@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import isnan
 from typing import Any, NamedTuple
 
-from ..errors import listing
+from ..base.errors import listing
 from .contrasts import EXACT, NO_ROWS
 from .groups import Record
 from .joint import SCORE

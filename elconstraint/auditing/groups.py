@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..blocks import Array
+from ..base.blocks import Array
 from ..data.sensitive import SensitiveColumn
 from ..data.spread import distribution, pool
 from .rates import BASE_RATE, RATES
-from .rows import Rows, part_count, regroup
-from .study import Study
+from .rows import AuditRows, part_count, regroup
+from .study import AuditData
 
 Record = dict[str, Any]
 ALL_RATES = {"base_rate": BASE_RATE} | RATES
@@ -27,7 +27,7 @@ def row_count(rows: float) -> float:
     return int(rows) if rows == int(rows) else float(rows)
 
 
-def _rate_sums(rows: Rows, column: SensitiveColumn) -> dict[str, Array]:
+def _rate_sums(rows: AuditRows, column: SensitiveColumn) -> dict[str, Array]:
     bands, sums = rows.sensitive[column.name], {}
     for name, rate in ALL_RATES.items():
         mass = rows.mass * rate.among(rows)
@@ -35,7 +35,7 @@ def _rate_sums(rows: Rows, column: SensitiveColumn) -> dict[str, Array]:
     return sums
 
 
-def group_rates(study: Study) -> list[Record]:
+def group_rates(study: AuditData) -> list[Record]:
     areas = _areas(study) if study.scored else {}
     records = []
     for column in study.columns:
@@ -47,7 +47,7 @@ def group_rates(study: Study) -> list[Record]:
     return records
 
 
-def _ordered_pairs(rows: Rows, groups: list[tuple[str, int]]) -> Array:
+def _ordered_pairs(rows: AuditRows, groups: list[tuple[str, int]]) -> Array:
     """For each group: the positive and negative weight, and that of the pairs ranked rightly, ties as half."""
     order = np.argsort(np.asarray(rows.score))
     scores, positive = np.asarray(rows.score)[order], (rows.mass * rows.y)[order]
@@ -61,7 +61,7 @@ def _ordered_pairs(rows: Rows, groups: list[tuple[str, int]]) -> Array:
     return np.array(found, dtype=float)
 
 
-def _areas(study: Study) -> dict[tuple[str, int], float]:
+def _areas(study: AuditData) -> dict[tuple[str, int], float]:
     """Exact on a cluster too: each worker takes a range of scores, and pairs across ranges need only totals."""
     rows, parts = study.scores, part_count(study.scores)
     if parts > 1:
@@ -75,12 +75,12 @@ def _areas(study: Study) -> dict[tuple[str, int], float]:
     return dict(zip(groups, areas, strict=True))
 
 
-def _score_sketch(rows: Rows) -> Any:
+def _score_sketch(rows: AuditRows) -> Any:
     marks = np.quantile(np.asarray(rows.score), np.linspace(0, 1, 9)) if len(rows.y) else np.empty(0)
     return distribution(marks, np.full(len(marks), len(rows.y)))
 
 
-def _bin_sums(rows: Rows, column: SensitiveColumn, width: float) -> Array:
+def _bin_sums(rows: AuditRows, column: SensitiveColumn, width: float) -> Array:
     p = np.asarray(rows.score)
     # The slack puts a score that sits on an edge, as deciles do, in the bin below it.
     cell = rows.sensitive[column.name] * CURVE_BINS + (p / width - 1e-9).clip(0, CURVE_BINS - 1).astype(int)
@@ -89,7 +89,7 @@ def _bin_sums(rows: Rows, column: SensitiveColumn, width: float) -> Array:
     return np.transpose(sums).reshape(len(column.bands), CURVE_BINS, len(parts))
 
 
-def calibration_curves(study: Study) -> list[Record]:
+def calibration_curves(study: AuditData) -> list[Record]:
     width = max(study.scores.collect(lambda rows: np.max(rows.score, initial=1e-9))) / CURVE_BINS
     records = []
     for column in study.columns:

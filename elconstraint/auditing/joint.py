@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from ..blocks import Array, Blocks, weighted
+from ..base.blocks import Array, Blocks, weighted
+from ..base.linalg import DEPENDENT, independent_columns, inverse_root
 from ..el import ELTest, Sample
-from ..linalg import DEPENDENT, independent_columns, inverse_root
 from .rows import unit_counts, unit_totals
 
 EL, SCORE = "empirical likelihood", "score"

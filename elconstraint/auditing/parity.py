@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import Array, Blocks, weighted
+from ..base.blocks import Array, Blocks, weighted
+from ..base.linalg import DEPENDENT, solve_semidefinite
 from ..data.people import Population
-from ..linalg import DEPENDENT, solve_semidefinite
-from ..moments import Moment, MomentRows, make_bases, make_moment
+from ..fairness.moments import Moment, MomentRows, make_bases, make_moment
 from .joint import JointTest, Terms, joint_test, stack
 from .rates import Rate
-from .rows import Rows, cell_numbers
-from .study import Study
+from .rows import AuditRows, cell_numbers
+from .study import AuditData
 
 
 class Dependence(NamedTuple):
@@ -32,7 +32,7 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return numerator / np.where(denominator > 0, denominator, np.inf)
 
 
-def squared_weights(rows: Rows, mass: Array) -> list[Array]:
+def squared_weights(rows: AuditRows, mass: Array) -> list[Array]:
     """Terms that add up, in each stratum, to the squared weights of its rows, and of its clusters."""
     of_rows = weighted(mass, rows.weights)
     if rows.cluster is None or rows.stratum is None:
@@ -51,14 +51,14 @@ def centring_loss(mass: Array, squares: Sequence[Array], importance: Array) -> f
     return float(importance @ (1 / (1 - lost)) / importance.sum()) if importance.any() else 1.0
 
 
-def _moment(study: Study, rate: Rate, spline: bool) -> Moment | None:
+def _moment(study: AuditData, rate: Rate, spline: bool) -> Moment | None:
     if not study.cells.sum(lambda rows: np.count_nonzero(rate.among(rows))):
         return None
-    population = Population(study.cells.map(Rows.people, rate.given), study.columns, 0, 0, labelled=True)
+    population = Population(study.cells.map(AuditRows.people, rate.given), study.columns, 0, 0, labelled=True)
     return make_moment(population, make_bases(study.columns, spline=spline), rate.label)
 
 
-def _stratum_sums(rows: Rows, block: MomentRows, rate: Rate, strata: int) -> tuple[Array, Array, Array]:
+def _stratum_sums(rows: AuditRows, block: MomentRows, rate: Rate, strata: int) -> tuple[Array, Array, Array]:
     mass = rows.mass * rate.among(rows)
     quantity = rate.quantity(rows)
     return (
@@ -68,7 +68,7 @@ def _stratum_sums(rows: Rows, block: MomentRows, rate: Rate, strata: int) -> tup
     )
 
 
-def _terms(rows: Rows, block: MomentRows, rate: Rate, means: Array, rates: Array, varies: Array) -> Terms:
+def _terms(rows: AuditRows, block: MomentRows, rate: Rate, means: Array, rates: Array, varies: Array) -> Terms:
     columns, among, expected = block.columns, rate.among(rows), rows.of_stratum(rates)
     if rows.stratum is not None:
         columns = (columns - weighted(rows.of_stratum(means), block.weights)) * varies[:, None]
@@ -76,13 +76,13 @@ def _terms(rows: Rows, block: MomentRows, rate: Rate, means: Array, rates: Array
     return Terms(columns, residuals, expected * (1 - expected) * among, rows.weights, rows.counts, rows.cluster)
 
 
-def _information(rows: Rows, terms: Terms, precisions: Array, strata: int) -> Array:
+def _information(rows: AuditRows, terms: Terms, precisions: Array, strata: int) -> Array:
     """How much each stratum adds to the test: nothing, if it holds only one group or only one outcome."""
     shares = precisions @ terms.columns**2 * weighted(terms.variances, rows.counts)
     return rows.by_stratum([shares], strata)[0]
 
 
-def measure_parities(study: Study, rates: dict[str, Rate], spline: bool) -> dict[str, Parity]:
+def measure_parities(study: AuditData, rates: dict[str, Rate], spline: bool) -> dict[str, Parity]:
     """A rate that has no rows, like the precision of a model that selects no one, is left out."""
     moments: dict[tuple[str, int | None], Moment | None] = {}
     found = {}
@@ -94,7 +94,7 @@ def measure_parities(study: Study, rates: dict[str, Rate], spline: bool) -> dict
     return found
 
 
-def _parity(study: Study, moment: Moment, rate: Rate) -> Parity:
+def _parity(study: AuditData, moment: Moment, rate: Rate) -> Parity:
     (mass, hits, *squares), sums, products = study.cells.sum(_stratum_sums, moment.rows, rate, study.strata)
     means, rates = ratio(sums, mass), ratio(hits, mass)
     scatter = moment.scatter * moment.size - means @ sums.T

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import Array
-from .rows import Rows
+from ..base.blocks import Array
+from .rows import AuditRows
 
 
 class Rate(NamedTuple):
@@ -17,11 +17,11 @@ class Rate(NamedTuple):
     label: int | None = None  # None takes all rows
     value: int = 1
 
-    def quantity(self, rows: Rows) -> Array:
+    def quantity(self, rows: AuditRows) -> Array:
         field = rows.y == rows.decision if self.of == "correct" else getattr(rows, self.of)
         return (field == self.value).astype(float)
 
-    def among(self, rows: Rows) -> Array:
+    def among(self, rows: AuditRows) -> Array:
         return np.ones(len(rows.y), bool) if self.label is None else getattr(rows, self.given) == self.label
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from ..base.atomic import replacing
+from ..base.errors import InputError, choose
 from ..el import Posterior
-from ..errors import InputError, choose
-from ..output import replacing
 from .examination import Examination
 from .findings import Narrator
 from .groups import Record

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..blocks import Array, Blocks, take, weighted
+from ..base.blocks import Array, Blocks, take, weighted
 from ..data.people import People
 
 MAX_PARTS = 16  # moving rows between k partitions takes k² tasks
 MAX_CELLS = 20_000
 
 
-class Rows(NamedTuple):
+class AuditRows(NamedTuple):
     y: Array
     decision: Array
     score: Array | None
@@ -31,7 +31,7 @@ class Rows(NamedTuple):
         """As moments read them, with the field `label` as the class that picks their rows."""
         return People(np.empty(0), getattr(self, label), self.sensitive, self.weights, self.counts)
 
-    def where(self, chosen: Array) -> "Rows":
+    def where(self, chosen: Array) -> "AuditRows":
         return self if chosen.all() else take(self, np.flatnonzero(chosen))
 
     def by_stratum(self, values: Sequence[Array], strata: int) -> Array:
@@ -68,7 +68,7 @@ def cell_numbers(columns: Sequence[Array]) -> tuple[Array, Array]:
     return cell, example
 
 
-def _counted(rows: Rows) -> Rows:
+def _counted(rows: AuditRows) -> AuditRows:
     decided = (2 * rows.y + rows.decision).astype(np.intp)
     cell, example = cell_numbers(
         [decided if rows.stratum is None else 4 * rows.stratum + decided, *rows.sensitive.values()]
@@ -76,7 +76,7 @@ def _counted(rows: Rows) -> Rows:
     return take(rows, example)._replace(counts=np.bincount(cell, rows.counts).astype(float))
 
 
-def counted_cells(rows: Blocks[Rows], *, tabulate: bool) -> Blocks[Rows]:
+def counted_cells(rows: Blocks[AuditRows], *, tabulate: bool) -> Blocks[AuditRows]:
     """Rows without their scores, those that are alike merged. `tabulate` adds up the workers' tables of counts."""
     cells = rows.map(
         lambda block: (
@@ -90,7 +90,7 @@ def counted_cells(rows: Blocks[Rows], *, tabulate: bool) -> Blocks[Rows]:
     return cells
 
 
-def _table_size(rows: Rows) -> float:
+def _table_size(rows: AuditRows) -> float:
     return len(rows.y) if rows.weights is None and rows.cluster is None else np.inf
 
 
@@ -99,23 +99,23 @@ def join(*parts: Any) -> Any:
     first = parts[0]
     if isinstance(first, dict):
         return {key: join(*(part[key] for part in parts)) for key in first}
-    if isinstance(first, Rows):
-        return Rows(*map(join, *parts))
+    if isinstance(first, AuditRows):
+        return AuditRows(*map(join, *parts))
     return None if first is None else np.concatenate(parts)
 
 
-def part_count(rows: Blocks[Rows]) -> int:
+def part_count(rows: Blocks[AuditRows]) -> int:
     return min(len(rows.items), MAX_PARTS)
 
 
-def regroup(rows: Blocks[Rows], destination: Callable[[Rows], Array]) -> Blocks[Rows]:
+def regroup(rows: Blocks[AuditRows], destination: Callable[[AuditRows], Array]) -> Blocks[AuditRows]:
     """Each row moved, from worker to worker, to the block that `destination` numbers below `part_count`."""
     parts = part_count(rows)
     if parts == 1:
         return rows
     from dask import delayed
 
-    def deal(block: Rows) -> list[Rows]:
+    def deal(block: AuditRows) -> list[AuditRows]:
         numbers = destination(block)
         return [block.where(numbers == part) for part in range(parts)]
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..base.errors import InputError, check_number
 from ..data.align import align
-from ..errors import InputError, check_number
 from .examination import Examination, Settings
 from .record import Audit
 from .study import read_study

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..blocks import Array, Blocks, take
+from ..base.blocks import Array, Blocks, take
+from ..base.errors import Argument, InputError, listing, unknown
 from ..data.align import Aligned, as_names
 from ..data.levels import encode_levels, level_name, match_levels, name_levels
 from ..data.outcome import Classes, read_classes, read_numbers
 from ..data.people import People, read_population
 from ..data.sensitive import SensitiveColumn
 from ..data.table import Table
-from ..errors import InputError, listing, unknown
-from .rows import Rows, cell_numbers, counted_cells, part_count, regroup, unit_totals
+from .rows import AuditRows, cell_numbers, counted_cells, part_count, regroup, unit_totals
 
 
 @dataclass(frozen=True)
-class Study:
-    rows: Blocks[Rows]
+class AuditData:
+    rows: Blocks[AuditRows]
     columns: list[SensitiveColumn]
     classes: Classes
     strata: int
@@ -29,23 +29,23 @@ class Study:
     uneven: bool  # whether there are sampling weights or clusters
 
     @cached_property
-    def cells(self) -> Blocks[Rows]:
+    def cells(self) -> Blocks[AuditRows]:
         """What the tests of decisions read."""
         return counted_cells(self.rows, tabulate=self._all_groups)
 
     @cached_property
-    def banded(self) -> Blocks[Rows]:
+    def banded(self) -> Blocks[AuditRows]:
         """The cells, with each continuous column cut into thirds."""
         return self.cells if self._all_groups else counted_cells(self.cells.map(in_bands, self.columns), tabulate=True)
 
     @property
-    def pieces(self) -> Blocks[Rows]:
+    def pieces(self) -> Blocks[AuditRows]:
         """The rows in blocks that fit a core's cache, unless that would cut through clusters."""
         whole = self.rows.items[0]
         return self.rows.split(len(whole.y), 8192) if self.rows.in_memory and whole.cluster is None else self.rows
 
     @cached_property
-    def scores(self) -> Blocks[Rows]:
+    def scores(self) -> Blocks[AuditRows]:
         """The rows with their scores, likewise cut."""
         return self.rows.map(in_bands, self.columns).keep()
 
@@ -99,11 +99,11 @@ class Study:
         return all(column.groups for column in self.columns)
 
 
-def in_bands(rows: Rows, columns: list[SensitiveColumn]) -> Rows:
+def in_bands(rows: AuditRows, columns: list[SensitiveColumn]) -> AuditRows:
     return rows._replace(sensitive={c.name: c.band(rows.sensitive[c.name]) for c in columns})
 
 
-def read_study(aligned: Aligned, pos_label: Any, weight_type: str, categorical: Any, continuous: Any) -> Study:
+def read_study(aligned: Aligned, pos_label: Any, weight_type: str, categorical: Any, continuous: Any) -> AuditData:
     tables = aligned.tables
     classes = read_classes(tables["y"], pos_label)
     grouped, measured = as_names(categorical), as_names(continuous)
@@ -126,16 +126,16 @@ def read_study(aligned: Aligned, pos_label: Any, weight_type: str, categorical: 
     weighted = bool(rows.sum(lambda block: block.weights is not None and not np.allclose(block.weights, 1)))
     rows = rows if weighted else rows.map(lambda block: block._replace(weights=None))
     uneven = weighted or "clusters" in tables
-    study = Study(rows.keep(), population.select(None), classes, strata, "y_score" in tables, uneven)
+    study = AuditData(rows.keep(), population.select(None), classes, strata, "y_score" in tables, uneven)
     for column in study.columns:
         if len(study.bands(column)) < 2:
             raise InputError(f"The sensitive column {column.name!r} is constant, so there is nothing to compare.")
     return study
 
 
-def _gather(people: People, decision: Array, score: Any, stratum: Any, cluster: Any) -> Rows:
+def _gather(people: People, decision: Array, score: Any, stratum: Any, cluster: Any) -> AuditRows:
     y = np.asarray(people.y)
-    rows = Rows(y, decision, score, people.sensitive, people.weights, people.counts, stratum, cluster)
+    rows = AuditRows(y, decision, score, people.sensitive, people.weights, people.counts, stratum, cluster)
     return rows if people.mass is None else rows.where(people.mass > 0)
 
 
@@ -144,7 +144,9 @@ def _decisions(table: Table, classes: Classes) -> Array:
         return classes.encode(table)
     except InputError as error:
         if any(isinstance(level, float) and level % 1 for level in table.factor(table.only()).levels):
-            raise InputError(f"{error} If these are scores, cut them into decisions.") from None
+            raise InputError(
+                *error.parts, " If these are scores, cut them into decisions with ", Argument("cutoff"), "."
+            ) from None
         raise
 
 

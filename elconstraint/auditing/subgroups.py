@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import Array, take, total
+from ..base.blocks import Array, take, total
+from ..base.linalg import DEPENDENT, inverse_root
 from ..el import chi2_bound
 from ..el.reference import scatter
-from ..linalg import DEPENDENT, inverse_root
 from .calibration import Baseline, baseline, calibration_terms
 from .joint import JointTest, NullSums, Score, Terms, moment_sample, null_sums, tail_sums
-from .rows import Rows, cell_numbers
-from .study import Study
+from .rows import AuditRows, cell_numbers
+from .study import AuditData
 
 MAX_CROSSED = 3  # columns in an intersection
 MIN_INTERSECTION = 20  # rows; a smaller one could show little, and would weaken the others' tests
@@ -46,7 +46,7 @@ class Sums(NamedTuple):
         return self.scatter if self.null.smallest_cell >= PLENTY else self.null.covariance(everyone)
 
 
-def _split(rows: Rows, names: list[str], base: Baseline) -> dict[Key, tuple[Terms, Sums]]:
+def _split(rows: AuditRows, names: list[str], base: Baseline) -> dict[Key, tuple[Terms, Sums]]:
     bands = [rows.sensitive[name] for name in names]
     cell, examples = cell_numbers(bands or [np.zeros(len(rows.y), int)])
     places = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell)))
@@ -57,7 +57,7 @@ def _split(rows: Rows, names: list[str], base: Baseline) -> dict[Key, tuple[Term
     }
 
 
-def _summed(rows: Rows, base: Baseline) -> tuple[Terms, Sums]:
+def _summed(rows: AuditRows, base: Baseline) -> tuple[Terms, Sums]:
     ones, p, mass = np.ones(len(rows.y)), np.asarray(rows.score), rows.mass
     terms, line = calibration_terms(rows, ones[None], base), np.array([ones, p - base.mean_score])
     totals = np.array([p @ mass, rows.y @ mass, terms.variances @ mass])
@@ -78,7 +78,7 @@ def _describe(name: str, sums: Sums, covariance: Array, test: JointTest, toleran
     return Subgroup(name, sums.rows, score, outcome, error, float(widest * (1 + tolerance / variance)) ** 0.5, test)
 
 
-def subgroups(study: Study, tolerance: float) -> Iterator[Subgroup]:
+def subgroups(study: AuditData, tolerance: float) -> Iterator[Subgroup]:
     """All take the score test, which suits any size and needs only sums."""
     base = baseline(study)
     for crossed in range(MAX_CROSSED + 1):

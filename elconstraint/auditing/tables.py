@@ -3,13 +3,13 @@
 from collections import defaultdict
 from math import isnan, nan
 
-from .examination import Comparison, Examination
+from .examination import Examination, GroupGap
 from .groups import Record, calibration_curves, group_rates, row_count
 from .rates import BIAS, PARITIES, RATES
 from .verdicts import (
     DISPARITY,
     INCONCLUSIVE,
-    Evidence,
+    GapFinding,
     criterion_verdict,
     four_fifths,
     growth_to_reject,
@@ -66,7 +66,7 @@ def _adjusted_p_values(exam: Examination, subgroup_p: list[float]) -> dict[str, 
     return adjusted
 
 
-def _criterion(exam: Examination, name: str, adjusted_p: float, evidence: list[Evidence]) -> Record:
+def _criterion(exam: Examination, name: str, adjusted_p: float, evidence: list[GapFinding]) -> Record:
     tolerance, test = exam.settings.tolerance, exam.tests[name]
     parities = [exam.parities[rate] for rate in RATES_OF[name] if rate in exam.parities]
     # Rates that all lie within the tolerance of one another have a standard deviation of at most half of it.
@@ -91,7 +91,7 @@ def _criterion(exam: Examination, name: str, adjusted_p: float, evidence: list[E
     }
 
 
-def _max_gap(gaps: list[Comparison]) -> float:
+def _max_gap(gaps: list[GroupGap]) -> float:
     """The widest range of a rate over one column's groups. Calibration's gaps are from the scores instead."""
     ranges: dict[tuple[str, str, int], list[float]] = defaultdict(lambda: [0.0])
     for gap in gaps:
@@ -100,7 +100,7 @@ def _max_gap(gaps: list[Comparison]) -> float:
     return max((max(each) - min(each) for each in ranges.values()), default=nan)
 
 
-def _comparison(exam: Examination, comparison: Comparison, kind: str) -> Record:
+def _comparison(exam: Examination, comparison: GroupGap, kind: str) -> Record:
     rate, column, group, contrast, (low, high) = comparison
     return {
         "column": column.name,
@@ -115,7 +115,7 @@ def _comparison(exam: Examination, comparison: Comparison, kind: str) -> Record:
     }
 
 
-def _subgroups(exam: Examination, adjusted: list[float], errors: list[Evidence], rejected: bool) -> list[Record]:
+def _subgroups(exam: Examination, adjusted: list[float], errors: list[GapFinding], rejected: bool) -> list[Record]:
     """Worst first: those shown to be off, and then by the error that is left once chance is allowed for."""
     ranked = sorted(
         zip(exam.subgroups, adjusted, errors, strict=True),

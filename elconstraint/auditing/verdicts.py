@@ -22,7 +22,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted.clip(max=1).tolist()
 
 
-class Evidence(NamedTuple):
+class GapFinding(NamedTuple):
     """What is shown of one gap or error."""
 
     size: float  # NaN where a group has no rows to compare, which more of the same would not mend
@@ -34,22 +34,22 @@ class Evidence(NamedTuple):
         return WITHIN if self.small else DISPARITY if self.nonzero and criterion_rejected else INCONCLUSIVE
 
 
-def weigh_gap(gap: Contrast, limits: tuple[float, float], alpha: float, gaps: int, tolerance: float) -> Evidence:
+def weigh_gap(gap: Contrast, limits: tuple[float, float], alpha: float, gaps: int, tolerance: float) -> GapFinding:
     """`limits` are at level α. What they seem to show must hold at α shared among all the `gaps`."""
     low, high = limits
     margin = (high - low) / 2 * (chi2_bound(alpha / gaps, 1) ** 0.5 + POWER) / chi2_bound(alpha, 1) ** 0.5
     if not low <= 0 <= high or -tolerance < low <= high < tolerance:
         low, high = gap.limits(alpha / gaps)
-    return Evidence(abs(gap.estimate), margin, not low <= 0 <= high, -tolerance < low <= high < tolerance)
+    return GapFinding(abs(gap.estimate), margin, not low <= 0 <= high, -tolerance < low <= high < tolerance)
 
 
-def weigh_subgroup(subgroup: Subgroup, adjusted_p: float, alpha: float, count: int, tolerance: float) -> Evidence:
+def weigh_subgroup(subgroup: Subgroup, adjusted_p: float, alpha: float, count: int, tolerance: float) -> GapFinding:
     margin = subgroup.margin(alpha / count)
     small = subgroup.error + margin < tolerance
-    return Evidence(subgroup.error, margin + POWER * subgroup.noise, adjusted_p < alpha, small)
+    return GapFinding(subgroup.error, margin + POWER * subgroup.noise, adjusted_p < alpha, small)
 
 
-def criterion_verdict(rejected: bool, evidence: Sequence[Evidence], curved: bool) -> str:
+def criterion_verdict(rejected: bool, evidence: Sequence[GapFinding], curved: bool) -> str:
     """`curved` says that a rate moves further along a continuous column than its thirds let on."""
     if rejected and curved:
         return DISPARITY
@@ -68,7 +68,7 @@ def growth_to_reject(test: JointTest, alpha: float, tests: int) -> float:
     return (wanted**0.5 + POWER) ** 2 / seen
 
 
-def rows_needed(evidence: Sequence[Evidence], joint_growth: float, rows: float, tolerance: float) -> int | None:
+def rows_needed(evidence: Sequence[GapFinding], joint_growth: float, rows: float, tolerance: float) -> int | None:
     """About how many rows in all would show a disparity, or bound every gap, if the rates stayed as they are."""
     undecided = [each for each in evidence if not each.small]
     if showing := [(each.margin / each.size) ** 2 for each in undecided if each.size > tolerance / 2]:

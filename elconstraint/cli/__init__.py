@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from importlib import import_module
 
-from ..errors import InputError, SolveError
+from ..base.errors import InputError, SolveError
 from .cluster import cluster
 from .console import Exit, tell
 from .outputs import staged

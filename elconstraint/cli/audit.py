@@ -9,17 +9,17 @@ import pandas as pd
 
 from ..auditing import audit
 from ..auditing.verdicts import DISPARITY
+from ..base.errors import InputError, choose, listing
 from ..data.align import align, is_dask
+from ..data.files import merge_spellings
 from ..data.levels import level_name, match_levels
 from ..data.outcome import Classes, read_classes
 from ..data.table import Table
-from ..errors import InputError, choose, listing
-from ..files import merge_spellings
 from ..model import LinearModel
-from ..saving import load
+from ..result.file import load
+from .arguments.shared import given
 from .console import Exit, print_json, progress, tell
 from .inputs import read, role_columns
-from .options import given
 from .predict import predictions
 
 TRUTHS = {"0": False, "false": False, "1": True, "true": True}

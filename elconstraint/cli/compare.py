@@ -6,14 +6,14 @@ from typing import Any
 
 import joblib
 
+from ..base.errors import InputError, SolveError
 from ..comparison import compare
 from ..data.align import is_dask
-from ..errors import InputError, SolveError
-from ..files import merge_spellings
+from ..data.files import merge_spellings
+from .arguments.shared import given
 from .console import Exit, print_json
 from .declaration import fairness_penalties, gaps_and_budgets, lasso, problem_options, scope
 from .inputs import read, read_training_table
-from .options import given
 
 PICTURES = (".png", ".svg", ".pdf")
 

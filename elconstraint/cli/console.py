@@ -1,13 +1,15 @@
 """Results go to standard output, and all else to standard error."""
 
 import json
-import re
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 from threading import Event, Thread
 from typing import Any
+
+from ..base.errors import Argument, InputError, Place
 
 
 class Exit(IntEnum):
@@ -21,21 +23,27 @@ class Exit(IntEnum):
     CLOSED_PIPE = 141
 
 
-# The library's messages name its arguments, which here are options.
-AS_OPTIONS = {
-    r"(?<=') (of|in) (X|y|y_pred|y_score|sensitive_features|sample_weight|strata|clusters)\b": "",
-    r"`(categorical|continuous)`": r"--\1",
-    r"drop=\[(.*?)\] \(on the command line, --drop\)": r"--drop \1",
-    r"\b(score|solver)='(\w+)'(?=\.)": r"--\1 \2",
-    r"cut them into decisions": r"\g<0> with --cutoff",
-    r"^X (?=has|lacks)": "The table ",
-}
+QUOTE = "'"
+OPTIONS = {"pos_label": "positive", "sample_weight": "weight", "sensitive_features": "sensitive", "y": "label"}
+
+
+def _as_typed(part: object) -> str:
+    """A part of an error's message, with options and the table in the place of Python's arguments."""
+    if isinstance(part, Place):
+        return "The table" if part.column is None else f"Column {part.column!r}"
+    if not isinstance(part, Argument):
+        return str(part)
+    option = "--" + OPTIONS.get(part.name, part.name).replace("_", "-")
+    if part.value is None or part.value is True:
+        return option
+    if not isinstance(part.value, list):
+        return shlex.join([option, str(part.value)])
+    names = shlex.quote(",".join(map(str, part.value)))
+    return f"{option} {names if names.startswith(QUOTE) else QUOTE + names + QUOTE}"
 
 
 def tell(kind: str, message: object) -> None:
-    text = str(message)
-    for pattern, option in AS_OPTIONS.items():
-        text = re.sub(pattern, option, text)
+    text = "".join(map(_as_typed, message.parts if isinstance(message, InputError) else [message]))
     wipe = "\r\x1b[K" * sys.stderr.isatty()  # a line of progress may be showing
     print(f"{wipe}elconstraint: {kind}: {text}", file=sys.stderr)
 

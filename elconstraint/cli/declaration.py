@@ -3,10 +3,10 @@
 from argparse import Namespace
 from typing import Any
 
+from ..base.errors import InputError
 from ..constraints import CertifiedGap, Constraint, LossBudget
-from ..errors import InputError
 from ..penalties import L1, GroupPenalty, IndividualPenalty, Penalty
-from .options import given
+from .arguments.shared import given
 
 
 def problem_options(args: Namespace) -> dict[str, Any]:

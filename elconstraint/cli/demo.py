@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..base.errors import FairnessWarning
 from ..constraints import Constraint, CovarianceThreshold, EmpiricalLikelihood
 from ..datasets import german_credit
-from ..errors import FairnessWarning
 from ..problem import Problem
 from ..result import Result
 from .console import Exit, print_json, progress

@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
+from ..base.errors import SolveError
 from ..constraints import Constraint, CovarianceThreshold, EmpiricalLikelihood
-from ..errors import SolveError
 from ..problem import Problem
+from .arguments.shared import given
 from .console import Exit, print_json, progress
 from .declaration import fairness_penalties, gaps_and_budgets, lasso, problem_options, scope
 from .inputs import read_training_table
-from .options import given
 
 
 def run(args: Namespace) -> Exit:

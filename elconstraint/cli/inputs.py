@@ -4,15 +4,15 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import InputError
-from ..files import Source, merge_spellings
+from ..base.errors import InputError
+from ..data.files import TableFile, merge_spellings
+from .arguments.shared import given
 from .console import progress
-from .options import given
 
 
 def read(args: Namespace, names: Sequence[str], path: str | None = None, **how: Any) -> Any:
-    """DATA, or another table read in the same way. `how` is for `Source.read`."""
-    source = Source(path or args.data, **given(args, "columns", "sheet", "encoding", "delimiter", "decimal"))
+    """DATA, or another table read in the same way. `how` is for `TableFile.read`."""
+    source = TableFile(path or args.data, **given(args, "columns", "sheet", "encoding", "delimiter", "decimal"))
     with progress(f"Reading {source.path}"):
         return source.read(names, **how)
 

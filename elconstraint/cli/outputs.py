@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ..errors import InputError
-from ..output import replacing
+from ..base.atomic import replacing
+from ..base.errors import InputError
 
 INPUTS = ("data", "test", "model")
 OUTPUTS = ("out", "report", "plot")

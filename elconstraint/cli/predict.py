@@ -9,10 +9,10 @@ from typing import Any, TextIO
 
 import pandas as pd
 
+from ..base.errors import InputError, listing
 from ..data.align import is_dask
-from ..errors import InputError, listing
 from ..model import LinearModel
-from ..saving import load
+from ..result.file import load
 from .console import Exit, progress
 from .inputs import read
 

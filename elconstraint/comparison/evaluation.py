@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..blocks import Array, Blocks
+from ..base.blocks import Array, Blocks
+from ..base.errors import InputError, listing
 from ..constraints import Constraint
 from ..data.align import align
 from ..data.outcome import Classes, read_numbers
@@ -14,22 +15,21 @@ from ..data.people import People, read_population
 from ..data.sensitive import SensitiveColumn
 from ..data.table import Table
 from ..el import ELTest, chi2_p_value
-from ..errors import InputError, listing
-from ..findings import SMALL_GROUP
+from ..fairness.moments import Basis, Indicators
+from ..fairness.rates import SMALL_GROUP
+from ..fairness.scores import make_score
 from ..model import LinearModel, margin_cut
-from ..moments import Basis, Indicators
-from ..scores import make_score
 from .metrics import classification_metrics, regression_metrics
-from .rows import Rows
+from .rows import Inputs
 
 INFERENCE = ["covariance", "cov_low", "cov_high", "p_value"]
 
 
-class Evaluation:
+class MeasuredRows:
     """`scope` gives the criterion and the columns compared. The rest is how the training rows were read."""
 
     def __init__(
-        self, rows: Rows, scope: Constraint, classes: Classes | None, columns: list[SensitiveColumn], weight_type: str
+        self, rows: Inputs, scope: Constraint, classes: Classes | None, columns: list[SensitiveColumn], weight_type: str
     ) -> None:
         aligned = align(**_by_value(rows, [column.name for column in columns]))
         labels = aligned.tables["y"]
@@ -113,10 +113,10 @@ def _scores(model: LinearModel, margins: Array, score: str) -> Blocks[Array]:
     return Blocks([make_score(score, margin_cut(model.decision_threshold))(margins)])
 
 
-def _by_value(rows: Rows, sensitive: list[str]) -> dict[str, Any]:
+def _by_value(rows: Inputs, sensitive: list[str]) -> dict[str, Any]:
     """The inputs with values in the place of names, and the sensitive columns under their training names."""
     inputs, table = rows._asdict(), Table(rows.X, "X")
-    for role, names in zip(Rows._fields[1:], rows.names(), strict=True):
+    for role, names in zip(Inputs._fields[1:], rows.names(), strict=True):
         if names:
             inputs[role] = _columns(table, [names] if isinstance(names, str) else names)
     given = Table(inputs["sensitive_features"], "sensitive_features")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..blocks import Array, weighted
+from ..base.blocks import Array, weighted
 
 # The gap that each criterion means to close.
 GAPS = {

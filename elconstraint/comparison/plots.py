@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..blocks import Array
+from ..base.blocks import Array
 from .metrics import MEANINGS
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Black is the unconstrained model's.

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..base.errors import InputError
 from ..constraints import Constraint, CovarianceThreshold, EmpiricalLikelihood
 from ..el import ELTest, chi2_bound, chi2_p_value
-from ..errors import InputError
-from ..moments import Moment
+from ..fairness.moments import Moment
 from ..penalties import Penalty
 
 USUAL_ALPHAS = (0.01, 0.05, 0.2, 0.5, 0.9)
@@ -21,7 +21,7 @@ SCOPE = ("criterion", "columns", "intersect", "spline")
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class Candidate:
     method: str
     level: float
     score: str  # whose covariance the table reports
@@ -36,7 +36,7 @@ class Point:
         return " + ".join(map(repr, [*self.constraints, *self.penalties])) or "none"
 
 
-def make_point(given: Any, scope: Constraint) -> Point:
+def make_point(given: Any, scope: Constraint) -> Candidate:
     """From a constraint, a penalty, or a list of them that hold together. The first gives the level."""
     parts = list(given) if isinstance(given, list | tuple) else [given]
     if not parts or not all(isinstance(part, Constraint | Penalty) for part in parts):
@@ -44,7 +44,7 @@ def make_point(given: Any, scope: Constraint) -> Point:
             f"constraints must hold objects such as elconstraint.CertifiedGap(0.1), or lists of them, not {given!r}."
         )
     constraints = tuple(part for part in parts if isinstance(part, Constraint))
-    return Point(
+    return Candidate(
         " + ".join([_method(parts[0], scope), *(f"{_method(p, scope)} {_level(p):g}" for p in parts[1:])]),
         _level(parts[0]),
         (constraints[0] if constraints else scope).score,
@@ -53,15 +53,15 @@ def make_point(given: Any, scope: Constraint) -> Point:
     )
 
 
-def make_paths(points: Iterable[Point]) -> list[list[Point]]:
+def make_paths(points: Iterable[Candidate]) -> list[list[Candidate]]:
     """A path for each method, by rising level. A point asked for twice is fitted once."""
-    paths: dict[str, dict[str, Point]] = {}
+    paths: dict[str, dict[str, Candidate]] = {}
     for point in points:
         paths.setdefault(point.method, {})[str(point)] = point
     return [sorted(path.values(), key=lambda point: point.level) for path in paths.values()]
 
 
-def loosest_first(path: list[Point]) -> list[Point]:
+def loosest_first(path: list[Candidate]) -> list[Candidate]:
     """The order in which each fit, from the unconstrained one on, is a good start for the next."""
     return path[::-1] if any(isinstance(c, CovarianceThreshold) for c in path[0].constraints) else path
 

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..base.atomic import replacing
+from ..base.errors import InputError, SolveError, choose, listing, unknown
 from ..constraints import Constraint
-from ..errors import InputError, SolveError, choose, listing, unknown
-from ..findings import SMALL_GROUP
+from ..fairness.rates import SMALL_GROUP
 from ..model import LinearModel
-from ..output import replacing
 from ..result import Result
 from . import display
-from .evaluation import INFERENCE, Evaluation
+from .evaluation import INFERENCE, MeasuredRows
 from .metrics import CLASSIFICATION, GAPS, REGRESSION
-from .points import Point
-from .study import Fit, Fold, Study, poor_optima
+from .points import Candidate
+from .study import Experiment, Fit, Fold, poor_optima
 from .tables import points_table, runs_table
 
 
@@ -31,7 +31,9 @@ class Comparison:
     want a row number of `table`, or a method's name followed by its `level`.
     """
 
-    def __init__(self, study: Study, points: list[Point], fits: list[dict[Point, Fit]], test: Evaluation) -> None:
+    def __init__(
+        self, study: Experiment, points: list[Candidate], fits: list[dict[Candidate, Fit]], test: MeasuredRows
+    ) -> None:
         self._study, self._points, self._fits = study, points, fits
         self.splits = study.splits
         self.metrics = list(CLASSIFICATION if study.classes else REGRESSION)
@@ -196,7 +198,7 @@ class Comparison:
             raise unknown("metric", name, self.metrics)
         return name
 
-    def _find(self, point: int | str, level: float | None) -> Point:
+    def _find(self, point: int | str, level: float | None) -> Candidate:
         if not isinstance(point, str):
             if not isinstance(point, numbers.Integral) or not 0 <= point < len(self._points):
                 raise InputError(f"The table has rows 0 to {len(self._points) - 1}, and no row {point!r}.")
@@ -215,13 +217,13 @@ class Comparison:
             raise InputError(f"split must be a whole number from 0 to {self._study.repeats - 1}, not {split!r}.")
         return Fold(self._study, split)
 
-    def _evaluation(self, rows: Any, split: int) -> Evaluation:
+    def _evaluation(self, rows: Any, split: int) -> MeasuredRows:
         fold, study = self._fold(split), self._study
         if not isinstance(rows, str):
             return study.evaluation(study.rows.like(rows))
         return getattr(fold, choose("set of rows", rows, {"train": "trained", "test": "test"}))
 
-    def _model(self, point: Point, split: int) -> LinearModel:
+    def _model(self, point: Candidate, split: int) -> LinearModel:
         return self.result(self._points.index(point), split=split).require_model()
 
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..blocks import Array
+from ..base.blocks import Array
+from ..base.errors import InputError
 from ..data.align import is_dask
 from ..data.dataset import sensitive_names
-from ..errors import InputError
 
 
-class Rows(NamedTuple):
+class Inputs(NamedTuple):
     """All but `X` hold a value for each row, or name columns of `X`."""
 
     X: Any
@@ -19,7 +19,7 @@ class Rows(NamedTuple):
     sensitive_features: Any
     sample_weight: Any = None
 
-    def in_memory(self) -> "Rows":
+    def in_memory(self) -> "Inputs":
         if any(map(is_dask, self)):
             raise InputError(
                 "compare needs the rows in memory, so call .compute() on them or on a sample. "
@@ -32,16 +32,16 @@ class Rows(NamedTuple):
         label, weight = (value if isinstance(value, str) else None for value in (self.y, self.sample_weight))
         return [label, sensitive_names(self.X, self.sensitive_features) or None, weight]
 
-    def take(self, positions: Array) -> "Rows":
+    def take(self, positions: Array) -> "Inputs":
         names = [None, *self.names()]
-        return Rows(*(name or _take(value, positions) for name, value in zip(names, self, strict=True)))
+        return Inputs(*(name or _take(value, positions) for name, value in zip(names, self, strict=True)))
 
-    def like(self, test: Any) -> "Rows":
+    def like(self, test: Any) -> "Inputs":
         """Other rows, given as a tuple in this order. Columns that are named here need not be named again."""
         given = test if isinstance(test, tuple) else (test,)
         if not 1 <= len(given) <= len(self):
             raise InputError("Test rows are a table, or a tuple (X, y, sensitive_features, sample_weight).")
-        rows = Rows(*given, *self.names()[len(given) - 1 :]).in_memory()
+        rows = Inputs(*given, *self.names()[len(given) - 1 :]).in_memory()
         for role, ours, theirs in zip(self._fields, self, rows, strict=True):
             if ours is not None and theirs is None and (role != "sample_weight" or len(given) < len(self)):
                 raise InputError(

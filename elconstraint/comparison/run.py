@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from ..base.errors import InputError, SolveError, check_number, unknown
 from ..constraints import Constraint, EmpiricalLikelihood
 from ..el import ELTest
-from ..errors import InputError, SolveError, check_number, unknown
 from ..problem import Problem
-from .evaluation import Evaluation
-from .points import USUAL_ALPHAS, Point, alpha_grid, likelihood, make_paths, make_point, threshold, threshold_grid
+from .evaluation import MeasuredRows
+from .points import USUAL_ALPHAS, Candidate, alpha_grid, likelihood, make_paths, make_point, threshold, threshold_grid
 from .record import Comparison
-from .rows import Rows, draw_splits
+from .rows import Inputs, draw_splits
 from .schedule import fit_all
-from .study import Fold, Study, declare
+from .study import Experiment, Fold, declare
 
 
 def compare(
@@ -57,7 +57,7 @@ def compare(
     _check_arguments(test, test_size, repeats, seed, n_jobs, options)
     if sensitive_features is None:
         raise InputError("compare needs sensitive_features, and none were given.")
-    rows = Rows(X, y, sensitive_features, sample_weight).in_memory()
+    rows = Inputs(X, y, sensitive_features, sample_weight).in_memory()
     options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
     whole = declare(rows, options)  # so that an error names a row by its place among all
     classes, population = whole.data.classes, whole.data.population
@@ -73,7 +73,7 @@ def compare(
         splits = draw_splits(population.rows, labels, test_size or 0.3, repeats, seed)
     solving = {"solver": solver, "time_limit": time_limit}
     given = None if test is None else rows.like(test)
-    first = Fold(Study(rows, given, splits, scope, options, solving, classes, population.columns), 0)
+    first = Fold(Experiment(rows, given, splits, scope, options, solving, classes, population.columns), 0)
     if given:
         first.problem = whole
 
@@ -81,7 +81,7 @@ def compare(
     for path in make_paths(further):
         first.problem_of(path[0])  # an impossible one is refused before the long work
     swept = _sweep(first, scores, alphas, thresholds)
-    free = Point("unconstrained", np.nan, scope.score)
+    free = Candidate("unconstrained", np.nan, scope.score)
     paths = make_paths([free, *(make_point(each, scope) for each in swept), *further])
     fits = fit_all(first, paths, n_jobs, progress)
     return Comparison(first.study, [point for path in paths for point in path], fits, first.test)
@@ -115,7 +115,7 @@ def _sweep(first: Fold, scores: list[str], alphas: Any, thresholds: Any) -> list
     ]
 
 
-def _most_correlated(trained: Evaluation, tests: list[ELTest]) -> str:
+def _most_correlated(trained: MeasuredRows, tests: list[ELTest]) -> str:
     covariances = np.concatenate([test.estimate for test in tests])
     variances = np.concatenate([moment.scatter.diagonal() for moment in trained.moments])
     return trained.names[np.argmax(covariances**2 / np.where(variances > 0, variances, np.inf))]

@@ -6,13 +6,15 @@ from itertools import chain
 from joblib import Parallel, delayed, effective_n_jobs
 from tqdm.auto import tqdm
 
-from .points import Point, loosest_first
-from .study import Fit, Fold, Study
+from .points import Candidate, loosest_first
+from .study import Experiment, Fit, Fold
 
 QUIET_SECONDS = 2  # a shorter run shows no progress bar
 
 
-def fit_all(first: Fold, paths: list[list[Point]], n_jobs: int | None, progress: bool | None) -> list[dict[Point, Fit]]:
+def fit_all(
+    first: Fold, paths: list[list[Candidate]], n_jobs: int | None, progress: bool | None
+) -> list[dict[Candidate, Fit]]:
     """Each split's fits. A path always starts from the unconstrained fit, so `n_jobs` changes no answer."""
     study, workers = first.study, effective_n_jobs(n_jobs)
     splits = range(study.repeats)
@@ -36,9 +38,9 @@ def fit_all(first: Fold, paths: list[list[Point]], n_jobs: int | None, progress:
     return [dict(zip(order, done[split * len(order) :], strict=False)) for split in splits]
 
 
-def _walk(fold: Fold, paths: list[list[Point]]) -> Iterator[Fit]:
+def _walk(fold: Fold, paths: list[list[Candidate]]) -> Iterator[Fit]:
     return chain.from_iterable(map(fold.walk, paths))
 
 
-def _task(study: Study, split: int, paths: list[list[Point]]) -> list[Fit]:
+def _task(study: Experiment, split: int, paths: list[list[Candidate]]) -> list[Fit]:
     return list(_walk(Fold(study, split), paths))

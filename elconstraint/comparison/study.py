@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from ..base.errors import InputError
 from ..constraints import Constraint
 from ..data.outcome import Classes
 from ..data.sensitive import SensitiveColumn
-from ..errors import InputError
 from ..penalties import Penalty
 from ..problem import Problem
 from ..result import Evidence, Result
-from .evaluation import Evaluation
-from .points import Point, loosest_first
-from .rows import Rows, Split
+from .evaluation import MeasuredRows
+from .points import Candidate, loosest_first
+from .rows import Inputs, Split
 
 
 class Fit(NamedTuple):
@@ -26,7 +26,7 @@ class Fit(NamedTuple):
     measures: dict[str, float]
 
 
-def poor_optima(fits: dict[Point, Fit]) -> Iterator[Point]:
+def poor_optima(fits: dict[Candidate, Fit]) -> Iterator[Candidate]:
     """The EL points of one split that are not the best, because a stricter point's model meets them too."""
     solved = [
         (point, fit.result.objective)
@@ -39,7 +39,7 @@ def poor_optima(fits: dict[Point, Fit]) -> Iterator[Point]:
             yield point
 
 
-def declare(rows: Rows, options: dict[str, Any], penalties: Sequence[Penalty] = ()) -> Problem:
+def declare(rows: Inputs, options: dict[str, Any], penalties: Sequence[Penalty] = ()) -> Problem:
     """The problem without constraints. `options` are Problem's keywords."""
     if penalties:
         shared = options.get("penalties", ())
@@ -48,11 +48,11 @@ def declare(rows: Rows, options: dict[str, Any], penalties: Sequence[Penalty] = 
 
 
 @dataclass(frozen=True)
-class Study:
+class Experiment:
     """All that a worker needs. With `test` given, there are no `splits`."""
 
-    rows: Rows
-    test: Rows | None
+    rows: Inputs
+    test: Inputs | None
     splits: list[Split]
     scope: Constraint  # the criterion and the columns compared, and the unconstrained model's score
     options: dict[str, Any]
@@ -65,24 +65,24 @@ class Study:
     def repeats(self) -> int:
         return len(self.splits) or 1
 
-    def evaluation(self, rows: Rows) -> Evaluation:
+    def evaluation(self, rows: Inputs) -> MeasuredRows:
         weight_type = self.options.get("weight_type", "sampling")
-        return Evaluation(rows, self.scope, self.classes, self.columns, weight_type)
+        return MeasuredRows(rows, self.scope, self.classes, self.columns, weight_type)
 
 
 class Fold:
     """One split. Its rows are read, and its unconstrained model fitted, once and only when needed."""
 
-    def __init__(self, study: Study, split: int) -> None:
+    def __init__(self, study: Experiment, split: int) -> None:
         self.study, self.split = study, split
 
     @cached_property
-    def train(self) -> Rows:
+    def train(self) -> Inputs:
         study = self.study
         return study.rows.take(study.splits[self.split].train) if study.splits else study.rows
 
     @cached_property
-    def test(self) -> Evaluation:
+    def test(self) -> MeasuredRows:
         study = self.study
         try:
             return study.evaluation(study.test or study.rows.take(study.splits[self.split].test))
@@ -90,7 +90,7 @@ class Fold:
             raise InputError(f"In the test rows: {error}") from None
 
     @cached_property
-    def trained(self) -> Evaluation:
+    def trained(self) -> MeasuredRows:
         return self.study.evaluation(self.train)
 
     @cached_property
@@ -101,11 +101,11 @@ class Fold:
     def unconstrained(self) -> Result:
         return self.problem.solve(**self.study.solving)
 
-    def problem_of(self, point: Point) -> Problem:
+    def problem_of(self, point: Candidate) -> Problem:
         base = declare(self.train, self.study.options, point.penalties) if point.penalties else self.problem
         return base.with_constraints(point.constraints)
 
-    def walk(self, path: list[Point]) -> Iterator[Fit]:
+    def walk(self, path: list[Candidate]) -> Iterator[Fit]:
         """A fit for each point of `loosest_first(path)`, each started from the last that succeeded."""
         start = None
         for point in loosest_first(path):
@@ -125,12 +125,12 @@ class Fold:
             told = ("ok", " ".join(result.notes)) if result.ok else (result.termination, result.message)
             yield Fit(bare, *told, measures)
 
-    def evidence(self, point: Point, result: Result) -> Evidence:
+    def evidence(self, point: Candidate, result: Result) -> Evidence:
         """What `walk` left out of a Result."""
         problem = self.problem_of(point)
         return problem.evidence(result)
 
-    def _solve(self, point: Point, start: Result) -> Result:
+    def _solve(self, point: Candidate, start: Result) -> Result:
         if not point.constraints and not point.penalties:
             return self.unconstrained
         problem = self.problem_of(point)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..blocks import Array
+from ..base.blocks import Array
 from .evaluation import INFERENCE
-from .points import Point
+from .points import Candidate
 from .study import Fit
 
 
-def runs_table(points: Sequence[Point], fits: Sequence[dict[Point, Fit]], metrics: list[str]) -> pd.DataFrame:
+def runs_table(points: Sequence[Candidate], fits: Sequence[dict[Candidate, Fit]], metrics: list[str]) -> pd.DataFrame:
     rows = [
         {"point": row, "split": split, "method": point.method, "level": point.level}
         | {name: fit[point].measures.get(name, np.nan) for name in [*metrics, *INFERENCE, "seconds"]}
@@ -22,7 +22,7 @@ def runs_table(points: Sequence[Point], fits: Sequence[dict[Point, Fit]], metric
     return pd.DataFrame(rows)
 
 
-def points_table(points: Sequence[Point], runs: pd.DataFrame, metrics: list[str], gap: str) -> pd.DataFrame:
+def points_table(points: Sequence[Candidate], runs: pd.DataFrame, metrics: list[str], gap: str) -> pd.DataFrame:
     """Means over the splits that gave a model, except that the p-value is their median."""
     by_point = runs.groupby("point")
     table = by_point[[*metrics, *INFERENCE, "seconds"]].mean().rename_axis(None)

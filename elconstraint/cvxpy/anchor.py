@@ -4,16 +4,16 @@ from typing import Any
 
 from scipy import sparse
 
-from ..blocks import Array
-from ..conditions import Condition
+from ..base.blocks import Array
+from ..constraints.conditions import Condition
 from ..data.align import align
 from ..data.features import read_design
-from ..losses import LOGISTIC
-from ..moments import MomentRows
+from ..fairness.moments import MomentRows
+from ..fairness.scores import PROBABILITY
 from ..program import Program, Target
-from ..scores import PROBABILITY
-from ..start import boundary_start
-from ..workspace import Workspace
+from ..program.losses import LOGISTIC
+from ..program.start import boundary_start
+from ..program.workspace import Workspace
 
 MAX_VARIABLES = 500
 SOFT_LABELS = LOGISTIC._replace(formula=lambda z, y, algebra: algebra.softplus(z) - y * z)

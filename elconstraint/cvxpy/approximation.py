@@ -12,11 +12,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ..blocks import Array, weighted
-from ..conditions import Box, Condition
+from ..base.blocks import Array, weighted
+from ..base.linalg import inverse_root
+from ..constraints.conditions import Box, Condition
 from ..el import Sample
-from ..linalg import inverse_root
-from ..moments import gathered
+from ..fairness.moments import gathered
 
 ANGLES = np.pi / 2 * 0.6 ** np.arange(14)
 

@@ -5,11 +5,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from ..blocks import Array
-from ..conditions import Condition
+from ..base.blocks import Array
+from ..base.errors import InputError
 from ..constraints import Constraint
-from ..errors import InputError
-from ..plugin import make_condition, read_rows
+from ..constraints.conditions import Condition
+from ..program.plugin import make_condition, read_rows
 from .approximation import box_constraints
 
 

@@ -6,24 +6,24 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ..algebra import Algebra
-from ..blocks import Array, weighted
-from ..errors import InputError
-from ..moments import gathered
-from ..program import Program
-from ..solvers import Outcome
-from ..start import boundary_start
+from ..base.algebra import Algebra
+from ..base.blocks import Array, weighted
+from ..base.errors import InputError
+from ..base.termination import Termination
+from ..fairness.moments import gathered
+from ..program import Outcome, Program
+from ..program.start import boundary_start
 from .constrain import condition_constraints
 
 CVXPY = Algebra(exp=cp.exp, softplus=cp.logistic, positive_part=cp.pos, times=cp.multiply)
 # CVXPY counts `user_limit` as having a solution. Here it is not one.
 STATUSES = {
-    cp.OPTIMAL: "locally_optimal",
-    cp.OPTIMAL_INACCURATE: "nearly_optimal",
-    cp.INFEASIBLE: "infeasible",
-    cp.INFEASIBLE_INACCURATE: "infeasible",
-    cp.UNBOUNDED: "unbounded",
-    cp.USER_LIMIT: "iteration_limit",
+    cp.OPTIMAL: Termination.LOCALLY_OPTIMAL,
+    cp.OPTIMAL_INACCURATE: Termination.NEARLY_OPTIMAL,
+    cp.INFEASIBLE: Termination.INFEASIBLE,
+    cp.INFEASIBLE_INACCURATE: Termination.INFEASIBLE,
+    cp.UNBOUNDED: Termination.UNBOUNDED,
+    cp.USER_LIMIT: Termination.ITERATION_LIMIT,
 }
 
 
@@ -69,11 +69,11 @@ def read_outcome(model: Any, program: Program, _: Any = None) -> tuple[Outcome, 
     """How the solve ended, the solver's name and its seconds."""
     beta, stats = _read_beta(model, program), model.solver_stats
     if stats is None:
-        return Outcome(None, "unsolved", message="The problem has not been solved."), "cvxpy", 0.0
+        return Outcome(None, Termination.UNSOLVED, message="The problem has not been solved."), "cvxpy", 0.0
     extra = stats.extra_stats if isinstance(stats.extra_stats, dict) else {}
-    termination = STATUSES.get(model.status, "failed")
-    if termination == "iteration_limit" and extra.get("out_of_time"):
-        termination = "time_limit"
+    termination = STATUSES.get(model.status, Termination.FAILED)
+    if termination == Termination.ITERATION_LIMIT and extra.get("out_of_time"):
+        termination = Termination.TIME_LIMIT
     message = f"{stats.solver_name}: {model.status}; convex solves: {extra.get('solves', 1)}"
     return (
         Outcome(beta, termination, stats.num_iters or 0, message),

@@ -8,7 +8,7 @@ import numpy as np
 from cvxpy.problems.problem import SolverStats
 from cvxpy.reductions.solution import Solution, failure_solution
 
-from ..blocks import Array
+from ..base.blocks import Array
 from .anchor import first_anchor
 from .approximation import Approximation
 from .constrain import NonConvexFairness

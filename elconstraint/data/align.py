@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ..blocks import Blocks
-from ..errors import InputError
+from ..base.blocks import Blocks
+from ..base.errors import InputError
 from .table import Table
 
 

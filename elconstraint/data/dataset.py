@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..blocks import Array
-from ..errors import InputError, listing, unknown
+from ..base.blocks import Array
+from ..base.errors import Argument, InputError, Place, listing, unknown
 from .align import align, as_names, is_dask
-from .features import DROP_ADVICE, Design, read_design
+from .features import Design, read_design
 from .outcome import Classes, read_classes, read_numbers
 from .people import Population, read_population
 from .table import Factor, Table
@@ -69,8 +69,10 @@ def read_dataset(
         for name, pairs in aligned.tables["X"].sum(_pairs_with_label, suspects, target, classify).items():
             if _repeats_label(pairs, classify):
                 raise InputError(
-                    f"Column {name!r} of X repeats the label, so the model would only read off the answer. "
-                    f"{DROP_ADVICE.format(name)}."
+                    Place("X", name),
+                    " repeats the label, so the model would only read off the answer. Leave it out with ",
+                    Argument("drop", [name]),
+                    ".",
                 )
     design = read_design(
         aligned.tables["X"],

@@ -4,7 +4,7 @@ import calendar
 import re
 from collections.abc import Collection
 
-from ..errors import InputError
+from ..base.errors import Argument, InputError
 from .table import MAX_CODES
 
 MONTHS = calendar.month_name[1:]
@@ -24,5 +24,7 @@ def refuse_dates(name: str, levels: Collection[object]) -> None:
     if len(dates) > max(MAX_CODES, 0.8 * len(levels)):
         raise InputError(
             f"Column {name!r} holds dates or times, such as {str(dates[0])!r}, and would make {len(levels):,} "
-            "categories. Turn it into numbers, such as an age in days, drop it, or name it under `categorical`."
+            "categories. Turn it into numbers, such as an age in days, drop it, or name it under ",
+            Argument("categorical"),
+            ".",
         )

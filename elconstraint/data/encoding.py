@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..blocks import Array
-from ..errors import DataWarning, InputError, listing
+from ..base.blocks import Array
+from ..base.errors import DataWarning, InputError, Place, listing
 from .levels import MISSING, encode_levels, level_name
 from .matrix import Matrix
 from .table import Table
@@ -100,12 +100,12 @@ class Encoding:
     def _by_name(self, table: Table) -> Table:
         if table.named and (self.named or set(self.columns) <= set(table.names)):
             if absent := sorted(set(self.columns) - set(table.names)):
-                raise InputError(f"X lacks the column {listing(absent)}, which the model was trained with.")
+                raise InputError(Place("X"), f" lacks the column {listing(absent)}, which the model was trained with.")
             return table
         for names in (self.inputs, self.columns):
             if len(names) == len(table.names):
                 return table.renamed(names)
-        raise InputError(f"X has {len(table.names)} features, but the model expects {len(self.columns)}.")
+        raise InputError(Place("X"), f" has {len(table.names)} features, but the model expects {len(self.columns)}.")
 
     def _filled(self, numbers: Any, with_gaps: Array) -> Any:
         """`numbers` with medians for NaN in the columns `with_gaps`, and the indicators beside them."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..blocks import BLOCK_ROWS, Array, Blocks
-from ..errors import InputError
+from ..base.blocks import BLOCK_ROWS, Array, Blocks
+from ..base.errors import Argument, InputError, Place
 from .dates import refuse_dates
 from .encoding import Categorical, Encoding, Numeric, count_gaps
 from .levels import count_missing, name_levels
@@ -20,7 +20,6 @@ from .table import Factor, Table, is_quantity
 MAX_WIDTH = 5_000  # the Hessian is dense: 200 MB at this width
 FAR_FROM_ZERO = 30  # in spreads; such a column is centred, which costs a copy
 IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key|uuid)|index|unnamed: \d+)|.*[a-z](Id|ID)")
-DROP_ADVICE = "Leave it out with drop=[{0!r}] (on the command line, --drop)"
 
 
 @dataclass(frozen=True)
@@ -60,9 +59,9 @@ def read_design(
 ) -> Design:
     names = [name for name in header.names if name not in unused]
     if not names:
-        raise InputError("X has no feature columns.")
+        raise InputError(Place("X"), " has no feature columns.")
     if len(names) > MAX_WIDTH:
-        raise InputError(f"X has {len(names):,} feature columns, and the limit is {MAX_WIDTH:,}.")
+        raise InputError(Place("X"), f" has {len(names):,} feature columns, and the limit is {MAX_WIDTH:,}.")
     grouped = []
     textual = header.not_numeric()
     candidates = [name for name in names if name in categorical or (name in textual and name not in continuous)]
@@ -86,7 +85,7 @@ def read_design(
         if header.named and name not in continuous and _numbers_rows(name, spread, sampled):
             raise _identifier(name, "continuous")
         if not 1e-100 < spread.scale < 1e100:
-            raise InputError(f"Column {name!r} of X varies by about {spread.scale:.0e}. Change its units.")
+            raise InputError(Place("X", name), f" varies by about {spread.scale:.0e}. Change its units.")
         numeric.append(Numeric(name, spread.median, spread.scale, missing))
 
     encoding = Encoding(numeric, grouped, header.names, header.named)
@@ -114,7 +113,9 @@ def _check_width(columns: int, grouped: list[Categorical]) -> None:
         widest = max(grouped, key=lambda feature: len(feature.levels))
         raise InputError(
             f"The features would make {width:,} columns, and the limit is {MAX_WIDTH:,}. Column {widest.name!r} "
-            f"has {len(widest.levels):,} categories. {DROP_ADVICE.format(widest.name)}, or merge its rare categories."
+            f"has {len(widest.levels):,} categories. Leave it out with ",
+            Argument("drop", [widest.name]),
+            ", or merge its rare categories.",
         )
 
 
@@ -128,6 +129,10 @@ def _numbers_rows(name: str, spread: Spread, sampled: int) -> bool:
 
 def _identifier(name: str, override: str) -> InputError:
     return InputError(
-        f"Column {name!r} looks like a row identifier: nearly every row has its own value. "
-        f"{DROP_ADVICE.format(name)}, or name it under `{override}` if it is a real feature."
+        f"Column {name!r} looks like a row identifier: nearly every row has its own value. Leave it out with ",
+        Argument("drop", [name]),
+        ", or name it under ",
+        Argument(override),
+        " if it is a real feature.",
+        column=name,
     )

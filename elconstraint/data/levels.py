@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..blocks import Array
+from ..base.blocks import Array
 from .table import MISSING_WORDS, Factor
 
 MISSING = "(missing)"

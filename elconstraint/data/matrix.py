@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..blocks import Array
+from ..base.blocks import Array
 
 BUNDLE_CELLS = 256
 SMALL_PRODUCT = 2e7  # below this rows × width², plain 0/1 columns beat codes

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..blocks import Array, Blocks
-from ..errors import InputError, listing
+from ..base.blocks import Array, Blocks
+from ..base.errors import InputError, listing
 from .levels import level_name, match_levels
 from .table import Table
 

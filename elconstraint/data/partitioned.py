@@ -9,8 +9,8 @@ import dask
 import numpy as np
 from dask.sizeof import sizeof
 
-from ..blocks import BLOCK_ROWS, B, Blocks, R, add
-from ..errors import InputError
+from ..base.blocks import BLOCK_ROWS, B, Blocks, R, add
+from ..base.errors import InputError
 from .align import Aligned, check_same_rows, is_dask
 from .matrix import Matrix
 from .table import Table

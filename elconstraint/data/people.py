@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import BLOCK_ROWS, Array, Blocks, total
-from ..errors import InputError, choose, unknown
+from ..base.blocks import BLOCK_ROWS, Array, Blocks, total
+from ..base.errors import InputError, choose, unknown
 from .align import Aligned
 from .sensitive import SensitiveColumn, read_sensitive
 from .table import Table

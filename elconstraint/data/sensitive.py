@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..blocks import Array, Blocks
-from ..errors import InputError
+from ..base.blocks import Array, Blocks
+from ..base.errors import Argument, InputError
 from .levels import count_missing, encode_levels, name_levels
 from .spread import Distribution, distribution, pool, sample_positions
 from .table import MAX_CODES, Factor, Table, is_quantity
@@ -98,7 +98,9 @@ def read_sensitive(
         if len(groups) > MAX_GROUPS:
             raise InputError(
                 f"The sensitive column {name!r} has {len(groups):,} groups, and the limit is {MAX_GROUPS}. "
-                "Merge its groups, or name it under `continuous` if it is a quantity."
+                "Merge its groups, or name it under ",
+                Argument("continuous"),
+                " if it is a quantity.",
             )
         columns.append(SensitiveColumn(name, tuple(groups), missing=count_missing(groups)))
     return columns

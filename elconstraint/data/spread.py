@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..blocks import Array, Blocks, total
+from ..base.blocks import Array, Blocks, total
 
 EXACT_ROWS = 65_536  # beyond this, quantiles come from evenly spaced rows
 SAMPLE_ROWS = 15_013  # a prime, which keeps out of step with periodic data

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..blocks import Array
-from ..errors import InputError, listing, unknown
+from ..base.blocks import Array
+from ..base.errors import Argument, InputError, Place, listing, unknown
 
 MAX_CODES = 12  # with more distinct numbers than this, a column is a quantity like age and not a code
 
@@ -113,7 +113,9 @@ class Table:
                 name,
                 column.recode(words, False),
                 f"text ({found}) among its numbers",
-                "Correct or empty those cells, or name the column under `categorical` if it holds codes.",
+                "Correct or empty those cells, or name the column under ",
+                Argument("categorical"),
+                " if it holds codes.",
             )
         return column.recode(values, np.nan)
 
@@ -136,14 +138,14 @@ class Table:
             row[:] = self.numbers(name)
         return stacked.T
 
-    def refuse(self, name: str, bad: Array, what: str, advice: str = "") -> None:
+    def refuse(self, name: str, bad: Array, what: str, *advice: str | Argument) -> None:
         """Raise if any row is `bad`, naming the column and the first such rows."""
         if bad.any():
             rows = np.flatnonzero(bad)
             labels = (rows + self.offset if self.index is None else self.index[rows]).tolist()
             unit = "line" if getattr(self.index, "name", None) == "line" else "row"
-            place = self.role if name == self.role else f"Column {name!r} of {self.role}"
-            raise InputError(f"{place} has {what} in {unit}{'s' * (len(rows) > 1)} {listing(labels)}. {advice}".strip())
+            where = f" has {what} in {unit}{'s' * (len(rows) > 1)} {listing(labels)}.{' ' * bool(advice)}"
+            raise InputError(Place(self.role, name), where, *advice)
 
     @cached_property
     def _series(self) -> list[pd.Series]:
@@ -156,14 +158,14 @@ class Table:
                 series = pd.to_numeric(series)
         if series.dtype.kind in "mMc":
             raise InputError(
-                f"Column {name!r} of {self.role} holds {series.dtype} values. "
-                "Turn it into real numbers, such as an age in days, or drop it."
+                Place(self.role, name),
+                f" holds {series.dtype} values. Turn it into real numbers, such as an age in days, or drop it.",
             )
         if series.dtype.kind not in "iuf":
             try:
                 return factorize(series.array)
             except TypeError as error:
-                raise InputError(f"Column {name!r} of {self.role} must hold numbers or text: {error}.") from None
+                raise InputError(Place(self.role, name), f" must hold numbers or text: {error}.") from None
         if isinstance(series.dtype, np.dtype) or not series.hasnans:
             return series.to_numpy()
         return series.to_numpy(dtype=float, na_value=np.nan)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..blocks import Array, Blocks, total, weighted
-from ..linalg import solve_semidefinite
+from ..base.blocks import Array, Blocks, total, weighted
+from ..base.linalg import solve_semidefinite
 
 MAX_STEPS = 100
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..blocks import Array, Blocks, weighted
+from ..base.blocks import Array, Blocks, weighted
 from .dual import Sample
 from .reference import scatter, totals
 from .region import confidence_limit

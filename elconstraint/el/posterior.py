@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..blocks import Array, Blocks
-from ..errors import check_number
+from ..base.blocks import Array, Blocks
+from ..base.errors import check_number
 from .dual import Sample, solve_multiplier
 from .interval import confidence_interval
 from .reference import Reference, totals

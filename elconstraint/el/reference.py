@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, chdtri, fdtrc, fdtri
 
-from ..blocks import Array, Blocks, total, weighted
-from ..linalg import DEPENDENT, inverse_root
+from ..base.blocks import Array, Blocks, total, weighted
+from ..base.linalg import DEPENDENT, inverse_root
 from .dual import Sample
 
 MAX_SKEW_WORK = 2e9  # third moments cost rows × columns³, and leaving them out only makes the test cautious

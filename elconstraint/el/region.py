@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..blocks import Array, Blocks, total, weighted
+from ..base.blocks import Array, Blocks, total, weighted
 from .dual import Sample
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..blocks import Array, Blocks, weighted
-from ..errors import InputError, check_number
-from ..linalg import DEPENDENT, inverse_root
+from ..base.blocks import Array, Blocks, weighted
+from ..base.errors import InputError, check_number
+from ..base.linalg import DEPENDENT, inverse_root
 from .dual import Sample, solve_multiplier
 from .interval import confidence_interval
 from .posterior import Posterior, posterior

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..blocks import Array
-from .polynomial import Split
+from ..base.blocks import Array
+from .polynomial import PolynomialTerms
 from .rowsum import RowSum
 
 
@@ -16,7 +16,7 @@ class Algebraic:
     def __init__(self, bodies: list[Any], names: Callable[[int], str]) -> None:
         self.leaves: list[Any] = []
         self._places: dict[int, int] = {}
-        split = Split(bodies)
+        split = PolynomialTerms(bodies)
         self.constants = np.array(split.constants)
         self.linear = self._columns(split.linear, 1)
         self.quadratic = self._columns(split.quadratic, 2)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from ..blocks import Array, weighted
-from ..conditions import Box, Condition, Likelihood
+from ..base.blocks import Array, weighted
 from ..constraints import Constraint
-from ..moments import gathered
-from ..plugin import make_condition
-from ..scores import MARGIN
-from ..start import Guess
+from ..constraints.conditions import Box, Condition, Likelihood
+from ..fairness.moments import gathered
+from ..fairness.scores import MARGIN
+from ..program.plugin import make_condition
+from ..program.start import Guess
 from .expressions import PYOMO, Margins, as_margins, dot, score_sums
 from .rowsum import Shared
 
@@ -22,7 +22,7 @@ class _Rows(Shared):
     condition: Condition
 
 
-class Fairness:
+class BlockOrigin:
     """What a block was built from, which lets SolverFactory("elconstraint") find it a safe start."""
 
     def __init__(self, margins: Margins, condition: Condition) -> None:
@@ -68,7 +68,7 @@ def condition_block(z: Margins, condition: Condition | None) -> pyo.Block:
     block = pyo.Block(concrete=True)
     if condition is None:
         return block
-    block._fairness = Fairness(z, condition)
+    block._fairness = BlockOrigin(z, condition)
     block.columns = pyo.Set(initialize=condition.names)
     if isinstance(condition, Box):
         _add_box(block, z, condition)

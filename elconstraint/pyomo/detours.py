@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..blocks import Array
+from ..base.blocks import Array
+from ..base.termination import Termination
 from .scaled import Run
 from .trials import NO_OPTIMUM, SOLVED, Trials
 
@@ -11,7 +12,7 @@ def from_relaxations(trials: Trials, x: Array) -> Run:
     """Works for any model: come at the boundary from the unconstrained optimum, then from α = 1."""
     problem = trials.problem
     free = trials.relaxed(x, [np.full(len(test.lam), np.inf) for test in trials.tests])
-    if free.termination == "infeasible" or trials.keep_if_passing(free):
+    if free.termination == Termination.INFEASIBLE or trials.keep_if_passing(free):
         return trials.found[-1] if trials.found else free
     if free.termination == SOLVED:
         trials.floor = problem.objective(free.x)
@@ -30,9 +31,9 @@ def from_relaxations(trials: Trials, x: Array) -> Run:
     strict = trials.relaxed(run.x, [0 * size for size in sums])
     if not trials.beaten(strict) and trials.keep_if_passing(strict):
         # It is feasible, so anything worse is wrong. But it is no optimum, and must be improved on.
-        trials.found[-1] = trials.found[-1]._replace(termination="failed", message=NO_OPTIMUM)
+        trials.found[-1] = trials.found[-1]._replace(termination=Termination.FAILED, message=NO_OPTIMUM)
         _follow(trials, trials.relaxed(strict.x, [0.1 * p * size for p, size in zip(pull, sums, strict=True)]), 3)
-    if trials.crowded:
+    if trials.cone_may_split:
         _scatter(trials, strict.x if strict.termination == SOLVED else 0 * x, free.x)
     return trials.best(last)
 

@@ -10,20 +10,20 @@ import pyomo.environ as pyo
 from pyomo.core.expr.numeric_expr import LinearExpression
 from scipy import sparse
 
-from ..algebra import Algebra
-from ..blocks import BLOCK_ROWS, Array, Blocks, weighted
+from ..base.algebra import Algebra
+from ..base.blocks import BLOCK_ROWS, Array, Blocks, weighted
+from ..base.errors import InputError, listing
+from ..constraints.terms import ScoreSums, Term
 from ..data.align import align, as_names
 from ..data.features import Design, read_design
 from ..data.people import Population
-from ..errors import InputError, listing
-from ..losses import LOGISTIC
-from ..moments import MomentRows, gathered
-from ..plugin import read_rows, smooth_score
+from ..fairness.moments import MomentRows, gathered
+from ..fairness.scores import Smooth
 from ..program import Target
-from ..scores import Smooth
-from ..terms import ScoreSums, Term
-from ..workspace import Workspace
-from .rowsum import Features, RowSum, Source
+from ..program.losses import LOGISTIC
+from ..program.plugin import read_rows, smooth_score
+from ..program.workspace import Workspace
+from .rowsum import Features, RowSum, SummedTerm
 
 
 def _not_smooth(z: Any) -> Any:
@@ -87,7 +87,7 @@ class Margins:
 
     def row_sums(self, label: str, term: Term, lam: Sequence[Any] = ()) -> list[RowSum]:
         assert self.features
-        source, args = Source(label, self.features, term), (*self.coefficients, *lam)
+        source, args = SummedTerm(label, self.features, term), (*self.coefficients, *lam)
         return [RowSum(args, source, output) for output in range(term.function.outputs)]
 
 

@@ -11,28 +11,29 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, choose
+from ..base.errors import InputError, choose
+from ..base.termination import Termination
 from .scaled import INSIDE, Attempt, Run, Scaled
 
 BINDINGS = {"cyipopt": "ipopt_cyipopt", "casadi": "ipopt_casadi"}
 
 # IPOPT's ApplicationReturnStatus, by number and by name.
 STATUSES = {
-    0: ("Solve_Succeeded", "locally_optimal"),
-    1: ("Solved_To_Acceptable_Level", "locally_optimal"),
-    2: ("Infeasible_Problem_Detected", "infeasible"),
-    3: ("Search_Direction_Becomes_Too_Small", "failed"),
-    4: ("Diverging_Iterates", "unbounded"),
-    6: ("Feasible_Point_Found", "locally_optimal"),
-    -1: ("Maximum_Iterations_Exceeded", "iteration_limit"),
-    -2: ("Restoration_Failed", "failed"),
-    -3: ("Error_In_Step_Computation", "failed"),
-    -4: ("Maximum_CpuTime_Exceeded", "time_limit"),
-    -5: ("Maximum_WallTime_Exceeded", "time_limit"),
-    -10: ("Not_Enough_Degrees_Of_Freedom", "failed"),
-    -11: ("Invalid_Problem_Definition", "infeasible"),  # a lower bound above its upper one
-    -12: ("Invalid_Option", "failed"),
-    -13: ("Invalid_Number_Detected", "failed"),
+    0: ("Solve_Succeeded", Termination.LOCALLY_OPTIMAL),
+    1: ("Solved_To_Acceptable_Level", Termination.LOCALLY_OPTIMAL),
+    2: ("Infeasible_Problem_Detected", Termination.INFEASIBLE),
+    3: ("Search_Direction_Becomes_Too_Small", Termination.FAILED),
+    4: ("Diverging_Iterates", Termination.UNBOUNDED),
+    6: ("Feasible_Point_Found", Termination.LOCALLY_OPTIMAL),
+    -1: ("Maximum_Iterations_Exceeded", Termination.ITERATION_LIMIT),
+    -2: ("Restoration_Failed", Termination.FAILED),
+    -3: ("Error_In_Step_Computation", Termination.FAILED),
+    -4: ("Maximum_CpuTime_Exceeded", Termination.TIME_LIMIT),
+    -5: ("Maximum_WallTime_Exceeded", Termination.TIME_LIMIT),
+    -10: ("Not_Enough_Degrees_Of_Freedom", Termination.FAILED),
+    -11: ("Invalid_Problem_Definition", Termination.INFEASIBLE),  # a lower bound above its upper one
+    -12: ("Invalid_Option", Termination.FAILED),
+    -13: ("Invalid_Number_Detected", Termination.FAILED),
 }
 
 DEFAULTS = {
@@ -115,7 +116,7 @@ class Ipopt:
         with _deferred_interrupt(problem):
             x, y, bound_multipliers, status, iterations = self.binding.solve(problem, attempt, options | self.options)
         known_status = [pair for number, pair in STATUSES.items() if status in (number, pair[0])]
-        name, termination = known_status[0] if known_status else (str(status), "failed")
+        name, termination = known_status[0] if known_status else (str(status), Termination.FAILED)
         if name == "Invalid_Option":
             raise InputError(f"IPOPT refuses the options {self.options}.")
         return Run(x, y, bound_multipliers, termination, f"IPOPT ({self.binding.NAME}): {name}", iterations)

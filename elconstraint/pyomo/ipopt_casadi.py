@@ -7,8 +7,8 @@ import casadi
 import numpy as np
 from scipy import sparse
 
-from ..blocks import Array
-from ..errors import InputError
+from ..base.blocks import Array
+from ..base.errors import InputError
 from .scaled import Attempt, Scaled
 from .symbolic import CASADI_LOCK
 

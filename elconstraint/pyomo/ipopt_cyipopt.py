@@ -7,8 +7,8 @@ from typing import Any
 import cyipopt
 import numpy as np
 
-from ..blocks import Array
-from ..errors import InputError
+from ..base.blocks import Array
+from ..base.errors import InputError
 from .scaled import Attempt, Scaled
 
 NAME = "cyipopt"

@@ -3,10 +3,10 @@
 import numpy as np
 import pyomo.environ as pyo
 
-from ..blocks import Array
-from ..errors import InputError
+from ..base.blocks import Array
+from ..base.errors import InputError
 from ..program import Program
-from ..start import Start
+from ..program.start import Start
 from .constrain import apply_guess, condition_block
 from .expressions import Margins, loss_sum
 from .rowsum import Features

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyomo.environ as pyo
 
-from ..blocks import Array
-from ..errors import InputError
-from ..rowsums import Evaluation
+from ..base.blocks import Array
+from ..base.errors import InputError
+from ..program.derivatives import SumsAtPoint
 from .algebraic import Algebraic
 from .rowsum import RowSum
 from .vectorized import group_sums
@@ -26,7 +26,7 @@ UNDERSTOOD = {
 class _First(NamedTuple):
     x: bytes
     leaves: Array
-    evaluations: list[Evaluation]
+    evaluations: list[SumsAtPoint]
     sum_jacobian: Array  # sums × dense variables
     values: Array
     by_sum: Array  # dense rows × sums

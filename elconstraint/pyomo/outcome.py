@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from ..program import Program
-from ..solvers import Outcome
+from ..base.termination import Termination
+from ..program import Outcome, Program
 from .model import read_beta
 from .solver import termination_of
 
@@ -28,14 +28,14 @@ def read_outcome(model: Any, program: Program, results: Any) -> tuple[Outcome, s
     elif loaded and theirs:
         status, message = (str(loaded._metadata[name]) for name in ("status", "message"))
         solved = status.lower().endswith("optimal") or "Optimal" in message
-        outcome = Outcome(beta, "locally_optimal" if solved else "failed", message=message)
+        outcome = Outcome(beta, Termination.LOCALLY_OPTIMAL if solved else Termination.FAILED, message=message)
     else:
         message = "The variables do not hold the values of a recorded solve. Solve, load, and pass the results."
-        outcome = Outcome(beta, "unsolved", message=message)
+        outcome = Outcome(beta, Termination.UNSOLVED, message=message)
     if not np.isfinite(beta).all():
-        outcome = outcome._replace(beta=None, termination="failed")
-    elif outcome.termination == "locally_optimal" and (broken := _first_violated(model)):
-        outcome = outcome._replace(termination="failed", message=f"{broken} does not hold.")
+        outcome = outcome._replace(beta=None, termination=Termination.FAILED)
+    elif outcome.termination == Termination.LOCALLY_OPTIMAL and (broken := _first_violated(model)):
+        outcome = outcome._replace(termination=Termination.FAILED, message=f"{broken} does not hold.")
     return outcome, solver, seconds
 
 

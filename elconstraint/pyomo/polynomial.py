@@ -19,7 +19,7 @@ def constant_value(node: Any) -> float | None:
     return None
 
 
-class Split:
+class PolynomialTerms:
     """Terms as tuples that begin with their row and their coefficient."""
 
     def __init__(self, bodies: list[Any]) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 from pyomo.core.expr.numeric_expr import NumericExpression
 from pyomo.repn.ampl import _operator_handles as nl_writer_handlers
 
+from ..base.errors import InputError
+from ..constraints.terms import Term
 from ..data.features import Design
-from ..errors import InputError
-from ..rowsums import RowSums
-from ..terms import Term
-from ..workspace import Workspace
+from ..program.derivatives import TermSums
+from ..program.workspace import Workspace
 
 
 class Shared:
@@ -30,7 +30,7 @@ class Features(Shared):
 
 
 @dataclass(frozen=True, eq=False)
-class Source(Shared):
+class SummedTerm(Shared):
     label: str
     features: Features
     term: Term
@@ -42,7 +42,7 @@ class RowSum(NumericExpression):
     __slots__ = ("_arguments", "output", "source")
     PRECEDENCE = None
 
-    def __init__(self, args: Sequence[Any], source: Source, output: int) -> None:
+    def __init__(self, args: Sequence[Any], source: SummedTerm, output: int) -> None:
         self._arguments, self.source, self.output = tuple(args), source, output
 
     @property
@@ -61,7 +61,7 @@ class RowSum(NumericExpression):
     def _apply_operation(self, result: Sequence[float]) -> float:
         features = self.source.features
         beta, lam = np.split(np.array(result, dtype=float), [len(features.design.shift) + 1])
-        sums = RowSums(features.work, [self.source.term])
+        sums = TermSums(features.work, [self.source.term])
         return float(sums.evaluate(features.design.shifted(beta), lam).values[self.output])
 
     def _compute_polynomial_degree(self, result: Sequence[int | None]) -> int | None:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..blocks import Array
-from ..conditions import Likelihood
-from ..terms import LossSum
-from .constrain import Fairness
+from ..base.blocks import Array
+from ..base.termination import Termination
+from ..constraints.conditions import Likelihood
+from ..program.losses import LossSum
+from .constrain import BlockOrigin
 from .nlp import NLP
 from .rowsum import Features, RowSum
 
@@ -31,16 +32,16 @@ class Run(NamedTuple):
     x: Array
     y: Array
     bound_multipliers: Array  # positive at an upper bound
-    termination: str
+    termination: Termination
     message: str
     iterations: int
 
 
-class Fair(NamedTuple):
+class BlockPlaces(NamedTuple):
     """A fairness block, and where its rows and its λ stand in the program."""
 
     block: Any
-    fairness: Fairness
+    fairness: BlockOrigin
     rows: Array  # for a likelihood: chi2, then the λ equation
     lam: Array
 
@@ -157,7 +158,7 @@ class Scaled:
         return entries
 
 
-def _fairness_blocks(model: Any, nlp: NLP) -> list[Fair]:
+def _fairness_blocks(model: Any, nlp: NLP) -> list[BlockPlaces]:
     """Those that are as built. One with a row switched off or rewritten, or λ fixed, is solved as it stands."""
     row_of = {id(constraint): row for row, constraint in enumerate(nlp.constraints)}
     found = []
@@ -169,7 +170,7 @@ def _fairness_blocks(model: Any, nlp: NLP) -> list[Fair]:
             rows = [block.chi2, *block.lambda_equation.values()] if is_test else list(block.covariance.values())
             lam = list(block.lam.values()) if is_test else []
             if all(id(row) in row_of for row in rows) and all(id(each) in nlp.position for each in lam):
-                found.append(Fair(block, fairness, np.array([row_of[id(r)] for r in rows]), nlp.positions(lam)))
+                found.append(BlockPlaces(block, fairness, np.array([row_of[id(r)] for r in rows]), nlp.positions(lam)))
     return found
 
 

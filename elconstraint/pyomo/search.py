@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..program import Program, Target
-from ..start import boundary_start
-from ..terms import LossSum
+from ..program.losses import LossSum
+from ..program.start import boundary_start
 from .constrain import apply_guess
 from .detours import from_relaxations
 from .scaled import Attempt, Run, Scaled

@@ -10,29 +10,30 @@ from pyomo.core.expr.symbol_map import SymbolMap
 from pyomo.opt import Solution, SolutionStatus, SolverResults, SolverStatus, TerminationCondition
 
 from .. import __version__
-from ..conditions import Likelihood
-from ..errors import InputError
-from ..threads import blas_for
+from ..base.errors import InputError
+from ..base.termination import Termination
+from ..base.threads import blas_for
+from ..constraints.conditions import Likelihood
 from .ipopt import HOW_TO_GET, Ipopt, binding_module
 from .scaled import Run, Scaled
 from .search import search
 
 # Our terminations in Pyomo's words. Like the `ipopt` executable, a local optimum is called optimal.
 CONDITIONS = {
-    "locally_optimal": TerminationCondition.optimal,
-    "infeasible": TerminationCondition.infeasible,
-    "unbounded": TerminationCondition.unbounded,
-    "iteration_limit": TerminationCondition.maxIterations,
-    "time_limit": TerminationCondition.maxTimeLimit,
-    "failed": TerminationCondition.solverFailure,
+    Termination.LOCALLY_OPTIMAL: TerminationCondition.optimal,
+    Termination.INFEASIBLE: TerminationCondition.infeasible,
+    Termination.UNBOUNDED: TerminationCondition.unbounded,
+    Termination.ITERATION_LIMIT: TerminationCondition.maxIterations,
+    Termination.TIME_LIMIT: TerminationCondition.maxTimeLimit,
+    Termination.FAILED: TerminationCondition.solverFailure,
 }
 
 
-def termination_of(results: SolverResults) -> str:
+def termination_of(results: SolverResults) -> Termination:
     if pyo.check_optimal_termination(results):
-        return "locally_optimal"
+        return Termination.LOCALLY_OPTIMAL
     ours = [name for name, theirs in CONDITIONS.items() if theirs == results.solver.termination_condition]
-    return ours[0] if ours and ours[0] != "locally_optimal" else "failed"
+    return ours[0] if ours and ours[0] != Termination.LOCALLY_OPTIMAL else Termination.FAILED
 
 
 @pyo.SolverFactory.register("elconstraint", doc="IPOPT with NumPy callbacks and a safe start for EL constraints")
@@ -108,7 +109,7 @@ def _results(problem: Scaled, run: Run, seconds: float) -> SolverResults:
     solver.name, solver.message, solver.time = "elconstraint", run.message, seconds
     solver.iterations = run.iterations
     solver.termination_condition = CONDITIONS[run.termination]
-    solver.status = {"locally_optimal": SolverStatus.ok, "failed": SolverStatus.error}.get(
+    solver.status = {Termination.LOCALLY_OPTIMAL: SolverStatus.ok, Termination.FAILED: SolverStatus.error}.get(
         run.termination, SolverStatus.warning
     )
     results.problem.number_of_variables = len(nlp.variables)
@@ -136,13 +137,13 @@ def _load(model: Any, problem: Scaled, run: Run) -> None:
             suffix.update(zip(components, values, strict=True))
     for _, fairness, rows, _ in problem.fair:
         priced = rows[:1] if isinstance(fairness.condition, Likelihood) else rows
-        fairness.prices = problem.prices(run.y)[priced] if run.termination == "locally_optimal" else None
+        fairness.prices = problem.prices(run.y)[priced] if run.termination == Termination.LOCALLY_OPTIMAL else None
 
 
 def _attach_solution(results: SolverResults, problem: Scaled, run: Run) -> None:
     """For `model.solutions.load_from(results)`."""
     nlp, solution, symbols = problem.nlp, Solution(), SymbolMap()
-    solution.status = SolutionStatus.optimal if run.termination == "locally_optimal" else SolutionStatus.other
+    solution.status = SolutionStatus.optimal if run.termination == Termination.LOCALLY_OPTIMAL else SolutionStatus.other
     values = {"Value": (nlp.variables, nlp.model_values(run.x / problem.x_scale)), **_suffix_values(problem, run)}
     for name, (components, numbers) in values.items():
         entries = solution.constraint if name == "dual" else solution.variable

@@ -10,8 +10,8 @@ import numpy as np
 from pyomo.core.expr import numeric_expr as nodes
 from pyomo.core.expr import relational_expr as relations
 
-from ..blocks import Array
-from ..errors import InputError
+from ..base.blocks import Array
+from ..base.errors import InputError
 from .polynomial import constant_value, is_leaf
 
 CASADI_LOCK = threading.RLock()  # CasADi's symbols are counted without a lock of their own

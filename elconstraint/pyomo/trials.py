@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..blocks import Array, Blocks
-from ..conditions import Likelihood
-from ..scores import MARGIN, Smooth
-from .scaled import Attempt, Fair, Run, Scaled
+from ..base.blocks import Array, Blocks
+from ..base.termination import Termination
+from ..constraints.conditions import Likelihood
+from ..fairness.scores import MARGIN, Smooth
+from .scaled import Attempt, BlockPlaces, Run, Scaled
 
 Engine = Callable[[Scaled, Attempt], Run]
-SOLVED = "locally_optimal"
+SOLVED = Termination.LOCALLY_OPTIMAL
 NO_OPTIMUM = "No start led to an optimum."
 PATIENCE = 61  # iterations; not a round number, which a user might pick as a limit
 RESTARTS = 5
@@ -31,14 +32,14 @@ class Trials:
         self.floor = -np.inf  # the objective without the tests, once it is known
         # With about as many sensitive columns as features, the cone falls into pieces.
         lams, variables = sum(len(test.lam) for test in self.tests), len(problem.x_scale)
-        self.crowded = lams > 1 and variables <= min(2 * lams + 2, FEW_VARIABLES)
+        self.cone_may_split = lams > 1 and variables <= min(2 * lams + 2, FEW_VARIABLES)
 
     def run(self, attempt: Attempt) -> Run:
         run = self.engine(self.problem, attempt)
         self.iterations += run.iterations
-        if run.termination == "iteration_limit" and run.iterations == attempt.patience:
-            return run._replace(termination="failed", message=NO_OPTIMUM)
-        if run.termination in ("iteration_limit", "time_limit"):
+        if run.termination == Termination.ITERATION_LIMIT and run.iterations == attempt.patience:
+            return run._replace(termination=Termination.FAILED, message=NO_OPTIMUM)
+        if run.termination in (Termination.ITERATION_LIMIT, Termination.TIME_LIMIT):
             raise Stopped(run)
         return run
 
@@ -53,14 +54,14 @@ class Trials:
                 break
             (x, ratios), y = self.excess(run.x), run.y
             passes = ratios.max(initial=0) <= 1
-            if run.termination == "failed" and passes and self.tests and self._is_at_floor(x):
+            if run.termination == Termination.FAILED and passes and self.tests and self._is_at_floor(x):
                 run = run._replace(x=x, termination=SOLVED, message="The test passes at the unconstrained loss.")
             if run.termination == SOLVED and not passes:
-                return run._replace(termination="failed", message="The solver ended at a false root of (6).")
+                return run._replace(termination=Termination.FAILED, message="The solver ended at a false root of (6).")
             if run.termination == SOLVED:
                 self.found.append(run)
             # A run that stalled at a feasible point is worth going on with, unless a better one is known.
-            if run.termination != "failed" or not (passes and self.tests) or self.beaten(run):
+            if run.termination != Termination.FAILED or not (passes and self.tests) or self.beaten(run):
                 break
         return run
 
@@ -86,7 +87,7 @@ class Trials:
     def is_routine(self, start: Array, run: Run) -> bool:
         """Whether the run kept away from the tip, on the way to which λ grows and the margins draw together."""
         grown = (np.linalg.norm(run.x[test.lam]) > 3 * np.linalg.norm(start[test.lam]) + 3 for test in self.tests)
-        return not (any(grown) or self._collapsed(run.x) or (self.crowded and run.y[self.chi2].max() > 1e-6))
+        return not (any(grown) or self._collapsed(run.x) or (self.cone_may_split and run.y[self.chi2].max() > 1e-6))
 
     def keep_if_passing(self, relaxed: Run) -> bool:
         """Remember a relaxation's answer if it passes the tests as it is."""
@@ -119,6 +120,6 @@ class Trials:
                 return True
         return False
 
-    def _scores(self, x: Array, test: Fair, score: Smooth) -> Blocks[Array]:
+    def _scores(self, x: Array, test: BlockPlaces, score: Smooth) -> Blocks[Array]:
         self.problem.load(x)
         return test.fairness.margins.values(score)

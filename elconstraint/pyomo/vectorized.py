@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from ..blocks import Array
-from ..errors import InputError
-from ..rowsums import Evaluation, RowSums
-from .rowsum import RowSum, Source
+from ..base.blocks import Array
+from ..base.errors import InputError
+from ..program.derivatives import SumsAtPoint, TermSums
+from .rowsum import RowSum, SummedTerm
 
 
 def is_free(argument: Any) -> bool:
@@ -23,8 +23,8 @@ class Group:
     def __init__(self, nodes: list[RowSum]) -> None:
         self.nodes, self.features = nodes, nodes[0].source.features
         self.width = len(self.features.design.shift) + 1
-        by_source: dict[tuple[Source, tuple[int, ...]], RowSum] = {self._key(node): node for node in nodes}
-        self.sums = RowSums(self.features.work, [source.term for source, _ in by_source])
+        by_source: dict[tuple[SummedTerm, tuple[int, ...]], RowSum] = {self._key(node): node for node in nodes}
+        self.sums = TermSums(self.features.work, [source.term for source, _ in by_source])
         starts = {key: outputs.start for key, outputs in zip(by_source, self.sums.output_slices, strict=True)}
         self.outputs = np.array([starts[self._key(node)] + node.output for node in nodes])
         arguments = [*nodes[0].args[: self.width], *(a for n in by_source.values() for a in n.args[self.width :])]
@@ -37,7 +37,7 @@ class Group:
         self.shift[: self.width - 1] = self.features.design.shift
         self.absorbed = False  # whether the intercept's variable already stands for that shifted intercept
 
-    def _key(self, node: RowSum) -> tuple[Source, tuple[int, ...]]:
+    def _key(self, node: RowSum) -> tuple[SummedTerm, tuple[int, ...]]:
         return node.source, tuple(map(id, node.args[self.width :]))
 
     def offset(self, values: Array) -> float:
@@ -48,14 +48,14 @@ class Group:
         inputs[self.free] = values
         return inputs
 
-    def first(self, values: Array) -> tuple[Evaluation, Array, Array]:
+    def first(self, values: Array) -> tuple[SumsAtPoint, Array, Array]:
         """The outputs and their Jacobian, at these values of `variables`."""
         inputs = self._with(values)
         inputs[self.width - 1] += 0 if self.absorbed else self.offset(values)
         at = self.sums.evaluate(inputs[: self.width], inputs[self.width :])
         return at, at.values[self.outputs], self._chained(at.jacobian[self.outputs])
 
-    def second(self, at: Evaluation, multipliers: Array, exact: bool) -> Array:
+    def second(self, at: SumsAtPoint, multipliers: Array, exact: bool) -> Array:
         hessian = self.sums.hessian(at, np.bincount(self.outputs, multipliers, self.sums.outputs), exact)
         return self._chained(self._chained(hessian).T)
 

@@ -12,7 +12,8 @@ from ..auditing.findings import MIN_SHOWN, Narrator, spoken
 from ..auditing.groups import Record
 from ..auditing.rates import RATES
 from ..auditing.verdicts import DISPARITY, INCONCLUSIVE, WITHIN
-from .drawing import BAND, BLUE, GREY, MARKERS, PALETTE, RED, canvas, grid, label, picture
+from ..base.palette import BAND, BLUE, GREY, MARKERS, PALETTE, RED
+from .drawing import canvas, grid, label, picture
 from .page import render
 
 if TYPE_CHECKING:

@@ -12,13 +12,12 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..base.palette import GREY
+
 P = ParamSpec("P")
 
 WIDTH = 9.0  # inches
 LONGEST_LABEL = 38
-GREY, RED, BLUE, BAND = "#6b7480", "#b3261e", "#1f5fa8", "#e3eef9"
-PALETTE = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]  # Okabe-Ito
-MARKERS = "osD^v<>P"  # so that a page printed in grey can still be read
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # the browser sets the text, in whatever script it is
     "svg.hashsalt": "elconstraint",

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ..auditing.findings import MIN_SHOWN
-from ..summary import NOT_A_PROOF, describe_constraint, describe_data
-from .drawing import BLUE, GREY, canvas, label, picture
+from ..base.palette import BLUE, GREY
+from ..result.summary import NOT_A_PROOF, describe_constraint, describe_data
+from .drawing import canvas, label, picture
 from .page import render
 
 if TYPE_CHECKING:

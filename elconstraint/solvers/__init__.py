@@ -1,33 +1,13 @@
 """Solvers by name. Each is a module with `solve`, imported only when it is used."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, NamedTuple
 
-import numpy as np
+from ..base.errors import InputError, unknown
+from ..program import Outcome, Program, Request
 
-from ..blocks import Array
-from ..errors import InputError, unknown
-from ..program import Program
-
-LIMITS = ("iteration_limit", "time_limit")
-
-
-@dataclass(frozen=True)
-class Request:
-    options: dict[str, Any] = field(default_factory=dict)
-    deadline: float = np.inf  # on the clock of time.monotonic
-    start: Array | None = None  # θ, then the intercept
-
-
-class Outcome(NamedTuple):
-    """What a solver claims. `Result` checks it."""
-
-    beta: Array | None  # θ, then the intercept
-    termination: str  # one of result.SUCCESS or LIMITS, or infeasible, unbounded or failed
-    iterations: int = 0
-    message: str = ""
+__all__ = ["Outcome", "Request", "Solver", "available_solvers", "find_solver", "register_solver"]
 
 
 @dataclass(frozen=True)

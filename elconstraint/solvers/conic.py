@@ -4,8 +4,9 @@ import time
 
 import cvxpy as cp
 
+from ..base.errors import InputError
+from ..base.termination import Termination
 from ..cvxpy.model import build_model, read_outcome
-from ..errors import InputError
 from ..program import Program
 from . import Outcome, Request, Solver
 
@@ -29,7 +30,11 @@ def _solve(member: str, program: Program, request: Request) -> Outcome:
             method="elconstraint", solver=member, time_limit=request.deadline - time.monotonic(), **request.options
         )
     except cp.SolverError as error:
-        return Outcome(None, "time_limit" if time.monotonic() > request.deadline else "failed", message=str(error))
+        return Outcome(
+            None,
+            Termination.TIME_LIMIT if time.monotonic() > request.deadline else Termination.FAILED,
+            message=str(error),
+        )
     except (TypeError, ValueError) as error:
         if not request.options or isinstance(error, InputError):
             raise

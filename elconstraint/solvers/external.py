@@ -13,11 +13,12 @@ from pyomo.common.errors import ApplicationError
 from pyomo.common.log import LoggingIntercept
 from pyomo.opt import SolverStatus
 
-from ..errors import InputError
+from ..base.errors import InputError
+from ..base.termination import Termination
 from ..program import Program
+from ..program.start import boundary_start
 from ..pyomo.model import build_model, read_beta
 from ..pyomo.solver import termination_of
-from ..start import boundary_start
 from . import Outcome, Request, Solver
 
 _LOCK = threading.Lock()  # Pyomo keeps one stack of temporary files for the whole process
@@ -47,19 +48,19 @@ def _solve(member: str, program: Program, request: Request) -> Outcome:
         model = build_model(program, start, vectorized=False)
         remaining = request.deadline - time.monotonic()
         if remaining <= 0:
-            return Outcome(None, "time_limit")
+            return Outcome(None, Termination.TIME_LIMIT)
         solver = pyo.SolverFactory(member)
         options = (IPOPT_DEFAULTS if member == "ipopt" else {}) | request.options
         limit: dict[str, Any] = {"timelimit": remaining} if remaining < np.inf else {}
         try:
             results = solver.solve(model, load_solutions=False, options=options, **limit)
         except subprocess.TimeoutExpired:
-            return Outcome(None, "time_limit")
+            return Outcome(None, Termination.TIME_LIMIT)
         except (ApplicationError, RuntimeError, OSError) as error:
             log = str(getattr(solver, "_log", "") or error).strip()
             if request.options and re.search("option|keyword", log, re.IGNORECASE):
                 raise InputError(f"{member} refuses the options {request.options}: {log[-300:]}") from None
-            return Outcome(None, "failed", message=log[-300:])
+            return Outcome(None, Termination.FAILED, message=log[-300:])
         if results.solver.status == SolverStatus.error or not len(results.solution):
             return Outcome(None, termination_of(results), message=str(results.solver.message))
         model.solutions.load_from(results)

@@ -5,10 +5,10 @@ import time
 import pyomo.environ as pyo
 
 from ..program import Program
+from ..program.start import boundary_start
 from ..pyomo.ipopt import HOW_TO_GET, binding_module
 from ..pyomo.model import build_model, read_beta
 from ..pyomo.solver import termination_of
-from ..start import boundary_start
 from . import Outcome, Request, Solver
 
 

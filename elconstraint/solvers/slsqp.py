@@ -6,17 +6,23 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from ..blocks import Array
-from ..errors import unknown
-from ..linalg import inverse_root
+from ..base.blocks import Array
+from ..base.errors import unknown
+from ..base.linalg import inverse_root
+from ..base.termination import Termination
 from ..program import Program
+from ..program.start import boundary_start
 from ..pyomo.model import build_model, read_beta
 from ..pyomo.scaled import Attempt, Run, Scaled
 from ..pyomo.search import search
-from ..start import boundary_start
 from . import Outcome, Request, Solver
 
-STATUSES = {0: "locally_optimal", 4: "infeasible", 9: "iteration_limit", 99: "time_limit"}
+STATUSES = {
+    0: Termination.LOCALLY_OPTIMAL,
+    4: Termination.INFEASIBLE,
+    9: Termination.ITERATION_LIMIT,
+    99: Termination.TIME_LIMIT,
+}
 OPTIONS = ("maxiter", "ftol", "disp", "iprint")
 
 
@@ -89,5 +95,10 @@ def _minimize(problem: Scaled, attempt: Attempt, request: Request) -> Run:
         y[rows] -= sign * found.multipliers[used : used + rows.sum()]
         used += rows.sum()
     return Run(
-        point(found.x), y, np.zeros(n), STATUSES.get(found.status, "failed"), f"SLSQP: {found.message}", found.nit
+        point(found.x),
+        y,
+        np.zeros(n),
+        STATUSES.get(found.status, Termination.FAILED),
+        f"SLSQP: {found.message}",
+        found.nit,
     )

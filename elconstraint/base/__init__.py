@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of fairness: errors, blocks of rows, threads, linear algebra, files and text."""

@@ -1,0 +1,14 @@
+"""The options of `elconstraint predict`."""
+
+from argparse import ArgumentParser
+
+from .reading import add_reading_options
+from .shared import NAMES
+
+
+def add_options(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s MODEL DATA [options]"
+    parser.add_argument("model", metavar="MODEL", help="a file from fit --out or Result.save")
+    add_reading_options(parser)
+    parser.add_argument("--keep", **NAMES, help="copy these columns, such as an id, to the output")
+    parser.add_argument("--out", metavar="FILE", help="write here instead of to standard output")

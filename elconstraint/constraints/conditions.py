@@ -1,0 +1,130 @@
+"""What a solver must meet: a user's constraint tied to the rows, with a smooth score."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..base.blocks import Array, Blocks, weighted
+from ..el import Sample, extreme_weights
+from ..el.dual import Multiplier, solve_multiplier
+from ..fairness.moments import Moment, MomentRows, column_spreads, covariances
+from ..fairness.scores import MARGIN, Smooth
+from .terms import LikelihoodSums, ScoreSums, Term
+
+
+@dataclass(frozen=True)
+class _OnMoments:
+    moments: list[Moment]
+    score: Smooth
+
+    @property
+    def names(self) -> list[str]:
+        return [name for moment in self.moments for name in moment.names]
+
+    @property
+    def sizes(self) -> Array:
+        """The weight of the rows behind each column."""
+        return np.array([moment.size for moment in self.moments for _ in moment.names])
+
+    @property
+    def spreads(self) -> Array:
+        return column_spreads(self.moments)
+
+    def scores_of(self, margins: Array) -> Blocks[Array]:
+        """For all the margins in one array."""
+        lengths = self.moments[0].rows.collect(lambda rows: rows.columns.shape[1])
+        return Blocks(np.split(self.score(margins), np.cumsum(lengths)[:-1]))
+
+    def split(self, by_column: Array) -> list[Array]:
+        return np.split(by_column, np.cumsum([len(moment.names) for moment in self.moments])[:-1])
+
+
+@dataclass(frozen=True)
+class Likelihood(_OnMoments):
+    """T ≤ bound, on independent columns: the constraints of (8)."""
+
+    bound: float
+    is_convex = False
+    holds_at_zero = True
+
+    def in_units(self, unit: float) -> "Likelihood":
+        return self
+
+    def excess(self, scores: Blocks[Array]) -> float:
+        """How far the condition is from holding, as a share of its bound."""
+        return (self.solve(scores).statistic - 1e-7) / self.bound - 1
+
+    def terms(self) -> list[Term]:
+        return [Term(LikelihoodSums(self.score, len(m.names), m.size), m.rows) for m in self.moments]
+
+    def solve(self, scores: Blocks[Array], start: Array | None = None) -> Multiplier:
+        """λ and T at these scores."""
+        starts = self.split(np.zeros(len(self.names)) if start is None else start)
+        found = [solve_multiplier(m.sample(scores), m.size, s) for m, s in zip(self.moments, starts, strict=True)]
+        return Multiplier(np.concatenate([lam for lam, _ in found]), sum(statistic for _, statistic in found))
+
+    def sample(self, scores: Blocks[Array]) -> Blocks[Sample]:
+        """The g of all moments together."""
+        first, *rest = (moment.sample(scores) for moment in self.moments)
+        return first.map(lambda *parts: Sample(np.vstack([p.values for p in parts]), None, parts[0].counts), *rest)
+
+    def implied(self, scores: Blocks[Array], direction: Array) -> "Box":
+        """Σ p g = 0, for the row weights p within the bound that move direction'g furthest towards zero.
+
+        It is linear in the scores, and whatever meets it passes the test.
+        """
+        sample = self.sample(scores)
+        weights = extreme_weights(sample, direction, self.bound).keep()
+        size, mass = sample.sum(lambda block, p: (block.size, p.sum()), weights)
+        moments = []
+        for moment in self.moments:
+            means = moment.rows.sum(lambda rows, p: rows.columns @ p, weights) / moment.size
+            moments.append(replace(moment, rows=moment.rows.map(_reweighted, weights, means, size / mass).keep()))
+        return Box(moments, self.score, np.zeros(len(direction)), np.zeros(len(direction)))
+
+
+def _reweighted(rows: MomentRows, weights: Array, means: Array, factor: float) -> MomentRows:
+    """Centring the columns anew does the work of centring the scores."""
+    return MomentRows(factor * (rows.columns * weights - weighted(means[:, None], rows.mass)), None, None)
+
+
+@dataclass(frozen=True)
+class Box(_OnMoments):
+    """lower ≤ covariance ≤ upper in each column: (2), and (8) at α = 1."""
+
+    lower: Array
+    upper: Array
+
+    @property
+    def is_convex(self) -> bool:
+        return self.score == MARGIN
+
+    @property
+    def holds_at_zero(self) -> bool:
+        return bool(((self.lower <= 0) & (self.upper >= 0)).all())
+
+    def in_units(self, unit: float) -> "Box":
+        """For margins divided by `unit`."""
+        return replace(self, lower=self.lower / unit, upper=self.upper / unit)
+
+    def excess(self, scores: Blocks[Array]) -> float:
+        found, half = covariances(self.moments, scores), (self.upper - self.lower) / 2
+        noise = 1e-5 * self.spreads / np.sqrt(self.sizes)
+        return float(np.max((np.abs(found - self.lower - half) - half - noise) / (half + noise)))
+
+    def terms(self) -> list[Term]:
+        return [Term(ScoreSums(self.score, len(moment.names)), moment.rows) for moment in self.moments]
+
+    def reduced(self) -> "Box":
+        """Without constant columns and repeated equalities, on which solvers stall."""
+        moments, kept = [], []
+        for moment, fixed in zip(self.moments, self.split(self.lower == self.upper), strict=True):
+            keep = ~fixed & (moment.scatter.diagonal() > 0)
+            keep[np.flatnonzero(fixed)[moment.select(np.flatnonzero(fixed)).independent]] = True
+            moments += [moment.select(np.flatnonzero(keep))] if keep.any() else []
+            kept.append(keep)
+        chosen = np.concatenate(kept)
+        return replace(self, moments=moments, lower=self.lower[chosen], upper=self.upper[chosen])
+
+
+Condition = Likelihood | Box

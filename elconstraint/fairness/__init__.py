@@ -1,0 +1,1 @@
+"""What is compared between groups: criteria, scores, moments, rates and their intervals."""

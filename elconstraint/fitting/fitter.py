@@ -1,0 +1,136 @@
+"""Repeated fits of one program under changing conditions, by one solver and under one clock."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.blocks import Array
+from ..base.errors import InputError
+from ..base.linalg import independent_columns
+from ..base.termination import Termination
+from ..checks import ConstraintResult, Observation
+from ..constraints import Constraint
+from ..constraints.conditions import Condition, Likelihood
+from ..data.matrix import Matrix
+from ..fairness.moments import Moment
+from ..fairness.scores import Score
+from ..program import Program
+from ..solvers import Outcome, Request, find_solver
+
+CROWDED = "There are as many sensitive columns as features, and no model that passes beat the constant one."
+SEPARABLE = "The classes are separable, so without a penalty the coefficients can grow without limit. Set l2 > 0."
+
+
+class AppliedConstraint(NamedTuple):
+    """A constraint with the rows and the score that it speaks of."""
+
+    constraint: Constraint
+    moments: list[Moment]
+    score: Score
+
+    def observe(self, program: Program, beta: Array) -> Observation:
+        return Observation(self.moments, self.score, program.scores(beta, self.score), program.target.unit)
+
+    def check(self, program: Program, beta: Array) -> ConstraintResult:
+        observed = self.observe(program, beta)
+        return observed.report(repr(self.constraint), self.constraint.check(observed))
+
+
+def _gram(matrix: Matrix) -> Array:
+    return matrix.gram(np.ones(matrix.rows))
+
+
+class Fitter:
+    def __init__(self, program: Program, solver: str, request: Request) -> None:
+        self.program, self.request, self.automatic = program, request, solver == "auto"
+        self.solver = find_solver(("ipopt" if program.smooth else "clarabel") if self.automatic else solver)
+        self.iterations, self.fits, self.convex = 0, 0, True
+        self.notes: list[str] = []
+        if not self.solver.available():
+            if not self.automatic:
+                raise InputError(f"The solver {solver!r} is not installed. {self.solver.how_to_get}")
+            self._fall_back(f"is not installed ({self.solver.how_to_get.rstrip('.')})")
+        if self.solver.smooth_only and not program.smooth:
+            raise InputError(f"{solver!r} needs a smooth problem, and the hinge loss and L1 are not. Use 'clarabel'.")
+
+    def fit(self, conditions: Iterable[Condition | None], start: Array | None = None) -> Outcome:
+        program = self.program.under(*conditions)
+        self.fits, self.convex = self.fits + 1, program.convex
+        outcome = self._solve(program, start)
+        may_fall_back = (
+            self.automatic and self.solver.name == "ipopt" and program.convex and program.design.matrix.in_memory
+        )
+        if may_fall_back and not (outcome.termination.is_solved or outcome.termination.is_limit):
+            self._fall_back(f"failed ({outcome.message})")
+            outcome = self._solve(program, start)
+        if outcome.beta is not None:
+            outcome = outcome._replace(beta=self._without_dust(outcome.beta))
+        if (
+            not (outcome.termination.is_solved or outcome.termination.is_limit)
+            and program.conditions
+            and self._is_separable()
+        ):
+            return outcome._replace(termination=Termination.FAILED, message=SEPARABLE)
+        return self._or_constant(program, outcome)
+
+    def _is_separable(self) -> bool:
+        program = self.program
+        if program.target.loss.name != "logistic" or program.ridge.any():
+            return False
+        beta = self._solve(program.under(), None).beta
+        return beta is not None and program.loss(beta) < 1e-6 * program.target.size
+
+    def _solve(self, program: Program, start: Array | None) -> Outcome:
+        if time.monotonic() >= self.request.deadline:
+            return Outcome(None, Termination.TIME_LIMIT, message="The time limit was reached.")
+        outcome = self.solver.solve(program, replace(self.request, start=start))
+        outcome = outcome._replace(termination=Termination(outcome.termination))
+        self.iterations += outcome.iterations or 0
+        beta = None if outcome.beta is None else np.asarray(outcome.beta, dtype=float)
+        if beta is None or not np.isfinite(beta).all():
+            termination = Termination.FAILED if outcome.termination.is_solved else outcome.termination
+            return outcome._replace(beta=None, termination=termination)
+        return outcome._replace(beta=beta)
+
+    def _fall_back(self, reason: str) -> None:
+        self.notes.append(f"IPOPT {reason}, so this is CVXPY's answer.")
+        self.solver, self.request = find_solver("clarabel"), replace(self.request, options={})
+
+    def _or_constant(self, program: Program, outcome: Outcome) -> Outcome:
+        """The constant model passes every test, so an answer that is worse is wrong.
+
+        With as many tests as features it may be the only answer, and solvers do not converge to that singular point.
+        """
+        solved = outcome.termination.is_solved
+        if outcome.beta is None or outcome.termination.is_limit or not program.smooth or (solved and program.convex):
+            return outcome
+        if not all(condition.holds_at_zero for condition in program.conditions):
+            return outcome
+        gain = 1 - program.objective(outcome.beta) / max(program.constant_loss(), 1e-300)
+        if solved and gain > 1e-6:
+            return outcome
+        tests = sum(
+            len(each.names) if isinstance(each, Likelihood) else sum(each.lower == each.upper)
+            for each in program.conditions
+        )
+        if tests >= len(independent_columns(program.design.matrix.sum(_gram))) - 1:
+            constant = np.append(np.zeros(len(program.ridge)), program.target.best_constant * program.fit_intercept)
+            return Outcome(constant, Termination.LOCALLY_OPTIMAL, message=CROWDED)
+        if solved and gain < -1e-6:
+            return outcome._replace(
+                termination=Termination.FAILED, message="The solver ended above the constant model's loss."
+            )
+        return outcome
+
+    def _without_dust(self, beta: Array) -> Array:
+        """T has no scale, so it would read a pattern into a constant model's rounding errors."""
+        program = self.program
+        margins = program.scores(beta)
+        low, high = np.transpose(margins.collect(lambda z: (z.min(), z.max())))
+        level = low.min() * program.fit_intercept
+        if max(high.max() - level, level - low.min()) > 1e-6 * program.target.unit:
+            return beta
+        return np.append(np.zeros(len(beta) - 1), level)

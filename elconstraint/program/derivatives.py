@@ -1,0 +1,157 @@
+"""Several terms on the same margins, with exact first and second derivatives in (θ, intercept, λ).
+
+However many terms there are, each block forms one product v'X for all gradients and one X'WX for the Hessian.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..base.blocks import Array, Blocks, weighted
+from ..constraints.terms import RowFunction, Term
+from ..data.matrix import Matrix
+from ..fairness.moments import MomentRows
+from ..fairness.scores import MARGIN, BlockMargins
+from .workspace import GramCache, Workspace
+
+
+class TermAtPoint(NamedTuple):
+    """One term at one point, as the blocks need it."""
+
+    function: RowFunction
+    lam: Array
+    mean: float = 0.0  # h̄, where the term is centred
+    mass: float = 1.0
+    mean_gradient: Array | None = None
+    slope_sums: Array | None = None  # of each output in the centred scores, over all rows
+
+
+class SumsAtPoint(NamedTuple):
+    beta: Array
+    points: Blocks[BlockMargins]
+    pieces: list[TermAtPoint]
+    values: Array
+    jacobian: Array  # outputs × (β, then each term's λ)
+
+
+class TermSums:
+    def __init__(self, work: Workspace, terms: Sequence[Term]) -> None:
+        self.work, self.terms = work, terms
+        self._rows = [term.rows for term in terms]
+        self.output_slices = _slices([term.function.outputs for term in terms])
+        self.lam_slices = _slices([term.function.lams for term in terms])
+        self.outputs, self.lams = self.output_slices[-1].stop, self.lam_slices[-1].stop
+
+    def evaluate(self, beta: Array, lam: Array) -> SumsAtPoint:
+        pieces = [TermAtPoint(term.function, lam[at]) for term, at in zip(self.terms, self.lam_slices, strict=True)]
+        points = self.work.points(beta)
+        if any(piece.function.centred for piece in pieces):
+            sums = points.sum(_score_sums, pieces, *self._rows)
+            pieces = [p._replace(mean=h / mass, mass=mass) for p, (h, mass) in zip(pieces, sums, strict=True)]
+        parts, products = self.work.matrix.sum(_first_sums, points, pieces, *self._rows)
+        width, row = len(beta), 0
+        jacobian = np.zeros((self.outputs, width + self.lams))
+        for k, (piece, (_, by_lam, slope_sums)) in enumerate(zip(pieces, parts, strict=True)):
+            own = jacobian[self.output_slices[k]]
+            own[:, :width], own[:, width:][:, self.lam_slices[k]] = products[row : row + len(own)], by_lam
+            row += len(own)
+            if piece.function.centred:
+                mean_gradient, row = products[row] / piece.mass, row + 1
+                own[:, :width] -= np.outer(slope_sums, mean_gradient)
+                pieces[k] = piece._replace(mean_gradient=mean_gradient, slope_sums=slope_sums)
+        return SumsAtPoint(beta, points, pieces, np.concatenate([part[0] for part in parts]), jacobian)
+
+    def curvature(self, at: SumsAtPoint, multipliers: Array) -> Array:
+        """The Hessian in β of a loss and some conditions where λ = 0. There it is X'WX alone."""
+        by_term = [multipliers[outputs] for outputs in self.output_slices]
+        return self.work.grams.sum(_gram_at_zero, at.points, at.pieces, by_term, *self._rows)
+
+    def hessian(self, at: SumsAtPoint, multipliers: Array, exact: bool = False) -> Array:
+        """Of Σ multiplier · output."""
+        by_term = [multipliers[outputs] for outputs in self.output_slices]
+        gram, parts, products = self.work.grams.sum(_second_sums, at.points, at.pieces, by_term, exact, *self._rows)
+        width, row = len(at.beta), 0
+        hessian = np.zeros((width + self.lams, width + self.lams))
+        hessian[:width, :width] = gram
+        for piece, lams, part in zip(at.pieces, self.lam_slices, parts, strict=True):
+            if piece.mean_gradient is None:
+                continue
+            # Centring adds terms of low rank: products with the gradient of h̄.
+            lam_lam, sums = part
+            own = products[row : row + len(sums)]
+            row += len(sums)
+            half = np.outer(own[0] - sums[0] / 2 * piece.mean_gradient, piece.mean_gradient)
+            hessian[:width, :width] -= half + half.T
+            lams = slice(width + lams.start, width + lams.stop)
+            hessian[lams, :width] = own[1:] - np.outer(sums[1:], piece.mean_gradient)
+            hessian[:width, lams], hessian[lams, lams] = hessian[lams, :width].T, lam_lam
+        return hessian
+
+
+def _slices(lengths: list[int]) -> list[slice]:
+    return [slice(int(end) - n, int(end)) for n, end in zip(lengths, np.cumsum(lengths), strict=True)]
+
+
+def _score_sums(point: BlockMargins, pieces: list[TermAtPoint], *rows: MomentRows) -> Array:
+    return np.array(
+        [
+            block.score_sums(point.score(function.score)) if function.centred else (0, 1)
+            for (function, *_), block in zip(pieces, rows, strict=True)
+        ]
+    )
+
+
+def _first_sums(
+    matrix: Matrix, point: BlockMargins, pieces: list[TermAtPoint], *rows: MomentRows
+) -> tuple[list[tuple[Array, Array, Array]], Array]:
+    parts, vectors = [], []
+    for piece, block in zip(pieces, rows, strict=True):
+        function = piece.function
+        h = point.score(function.score)
+        slope = function.score.slope(h)
+        first = function.first(block, point, h - piece.mean, piece.lam)
+        parts.append((first.values, first.by_lam, first.by_score.sum(axis=1)))
+        vectors.append(first.by_score * slope)
+        if function.centred:
+            vectors.append(weighted(np.broadcast_to(slope, h.shape), block.mass))
+    return parts, matrix.left_times(np.vstack(vectors))
+
+
+def _second_sums(
+    cache: GramCache,
+    point: BlockMargins,
+    pieces: list[TermAtPoint],
+    multipliers: list[Array],
+    exact: bool,
+    *rows: MomentRows,
+) -> tuple[Array, list[tuple[Array, ...]], Array]:
+    vectors = []
+    parts: list[tuple[Array, ...]] = []
+    weights = np.zeros_like(point.z)
+    for piece, multiplier, block in zip(pieces, multipliers, rows, strict=True):
+        score = piece.function.score
+        h = point.score(score)
+        slope = score.slope(h)
+        second = piece.function.second(block, point, h - piece.mean, piece.lam, multiplier)
+        pull = second.slope
+        parts.append(())
+        if piece.slope_sums is not None:
+            pull = pull - weighted(np.full(1, multiplier @ piece.slope_sums / piece.mass), block.mass)
+            stacked = np.vstack([second.curvature, second.cross])
+            parts[-1] = second.lam_lam, stacked.sum(axis=1)
+            vectors.append(stacked * slope)
+        weights += second.curvature * slope * slope + pull * score.curvature(h)
+    products = cache.matrix.left_times(np.vstack(vectors)) if vectors else np.empty(0)
+    return cache.gram(weights, exact), parts, products
+
+
+def _gram_at_zero(
+    cache: GramCache, point: BlockMargins, pieces: list[TermAtPoint], multipliers: list[Array], *rows: MomentRows
+) -> Array:
+    weights = pieces[0].function.second(rows[0], point, point.z, pieces[0].lam, multipliers[0]).curvature
+    for (function, *_), multiplier, block in zip(pieces[1:], multipliers[1:], rows[1:], strict=True):
+        if multiplier.any() and function.score != MARGIN:
+            pull = weighted(np.dot(multiplier[function.centred :], block.columns), block.counts)
+            weights = weights + pull * function.score.curvature(point.score(function.score))
+    return cache.gram(np.asarray(weights), exact=False)

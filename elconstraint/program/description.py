@@ -1,0 +1,100 @@
+"""One optimisation problem, described without reference to any modelling language or solver."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..base.blocks import Array, Blocks
+from ..base.errors import InputError
+from ..constraints.conditions import Condition
+from ..constraints.terms import Term
+from ..data.features import Design
+from ..data.people import Population
+from ..fairness.moments import MomentRows
+from ..fairness.scores import MARGIN, BlockMargins, Score
+from .losses import Loss, LossSum
+from .workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Target:
+    """The loss and the labels that it is measured against."""
+
+    loss: Loss
+    rows: Blocks[MomentRows]
+    size: float
+    mean: float
+    unit: float  # of a margin: the spread of y in regression, otherwise 1
+
+    @classmethod
+    def of(cls, loss: Loss, population: Population) -> "Target":
+        return cls.on(loss, population.people.map(lambda p: MomentRows(np.asarray(p.y)[None], p.weights, p.counts)))
+
+    @classmethod
+    def on(cls, loss: Loss, rows: Blocks[MomentRows]) -> "Target":
+        weighted_sum, size = rows.sum(lambda block: block.score_sums(block.columns[0]))
+        mean, unit = weighted_sum / size, 1.0
+        if loss.classifies and not 1e-15 < mean < 1 - 1e-15:
+            raise InputError("The rows with a weight above zero hold only one class. A classifier needs two.")
+        if not loss.classifies:
+            unit = np.sqrt(rows.sum(lambda block: block.score_sums((block.columns[0] - mean) ** 2))[0] / size)
+        return cls(loss, rows, size, mean, unit or 1.0)
+
+    @property
+    def term(self) -> Term:
+        return Term(LossSum(self.loss), self.rows)
+
+    @property
+    def best_constant(self) -> float:
+        return float(np.log(self.mean / (1 - self.mean))) if self.loss.classifies else self.mean
+
+
+@dataclass(frozen=True)
+class Program:
+    """Minimise Σ loss + ½ Σ ridge θ² + θ'·quadratic·θ + Σ lasso |θ| subject to the conditions.
+
+    β is θ followed by the intercept, in the user's units.
+    """
+
+    design: Design
+    work: Workspace
+    target: Target
+    ridge: Array
+    conditions: tuple[Condition, ...] = ()
+    quadratic: Array | None = None
+    lasso: Array | None = None
+    fit_intercept: bool = True
+
+    @property
+    def smooth(self) -> bool:
+        return self.target.loss.slope is not None and self.lasso is None
+
+    @property
+    def convex(self) -> bool:
+        return all(condition.is_convex for condition in self.conditions)
+
+    def under(self, *conditions: Condition | None) -> "Program":
+        return replace(self, conditions=tuple(each for each in conditions if each is not None))
+
+    def scores(self, beta: Array, score: Score = MARGIN) -> Blocks[Array]:
+        return self.work.scores(self.design.shifted(beta), score)
+
+    def loss(self, beta: Array) -> float:
+        """Summed over the rows."""
+        return self.target.rows.sum(LossSum(self.target.loss).value, self.work.points(self.design.shifted(beta)))
+
+    def objective(self, beta: Array) -> float:
+        return self.loss(beta) + self.penalty(beta)
+
+    def constant_loss(self) -> float:
+        """That of the best model with θ = 0."""
+        function, level = LossSum(self.target.loss), self.target.best_constant * self.fit_intercept
+        return self.target.rows.sum(
+            lambda rows: function.value(rows, BlockMargins(np.full(rows.columns.shape[1], level)))
+        )
+
+    def penalty(self, beta: Array) -> float:
+        theta = beta[:-1]
+        quadratic = 0 if self.quadratic is None else theta @ self.quadratic @ theta
+        lasso = 0 if self.lasso is None else self.lasso @ np.abs(theta)
+        return float(self.ridge @ theta**2 / 2 + quadratic + lasso)

@@ -1,0 +1,5 @@
+"""The answer, its summary and its file."""
+
+from .record import Evidence, Result
+
+__all__ = ["Evidence", "Result"]
