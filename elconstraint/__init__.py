@@ -32,9 +32,22 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that `--help` and prediction never wait for a solver.
 _EXPORTS = {
-    "auditing": ["audit"],
-    "comparison": ["compare"],
-    "constraints": ["CertifiedGap", "CovarianceThreshold", "EmpiricalLikelihood", "LossBudget"],
+    "auditing": ["Audit", "audit"],
+    "comparison": ["Comparison", "compare"],
+    "correction": ["FairClassifier"],
+    "data.proxy": ["Proxy"],
+    "el": ["ELTest"],
+    "base.termination": ["Termination"],
+    "constraints": [
+        "CertifiedGap",
+        "CertifiedRatio",
+        "Constraint",
+        "TargetGap",
+        "TargetRatio",
+        "CovarianceThreshold",
+        "EmpiricalLikelihood",
+        "LossBudget",
+    ],
     "datasets": ["german_credit"],
     "base.errors": ["DataWarning", "FairnessWarning", "InputError", "SolveError"],
     "estimator": ["FairLinearRegression", "FairLogisticRegression"],

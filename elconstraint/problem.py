@@ -2,7 +2,8 @@
 
 import copy
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ from .constraints import CertifiedGap, Constraint, EmpiricalLikelihood, LossBudg
 from .data.dataset import read_dataset
 from .data.people import Population
 from .fairness.scores import make_score
+from .fitting.applied import AppliedConstraint
 from .fitting.certify import Certificate, certify, split
 from .fitting.decisions import fit_constrained
-from .fitting.fitter import AppliedConstraint, Fitter
+from .fitting.fitter import Fitter
 from .fitting.verify import Verifier
 from .model import LinearModel, margin_cut
 from .penalties import L1, Penalty
@@ -59,6 +61,13 @@ class Problem:
         drop: Any = None,
         categorical: Any = None,
         continuous: Any = None,
+        bands: Mapping[str, Sequence[float]] | None = None,
+        missing: Any = None,
+        min_rows: int = 5,
+        aware: bool = False,
+        shapes: bool | str | Sequence[str] = False,
+        monotone: Mapping[str, int] | None = None,
+        base_score: str | None = None,
     ) -> None:
         check_number("l2", l2, 0, np.inf)
         check_number("decision_threshold", decision_threshold, 0, 1, strict=True)
@@ -78,6 +87,13 @@ class Problem:
             categorical=categorical,
             continuous=continuous,
             fit_intercept=fit_intercept,
+            bands=bands,
+            missing=missing,
+            min_rows=min_rows,
+            aware=aware,
+            shapes=shapes,
+            monotone=monotone,
+            base_score=base_score,
         )
         unknown = np.full(len(data.design.shift) + 1, np.nan)
         self._blank = LinearModel(
@@ -123,13 +139,11 @@ class Problem:
         fitter = Fitter(program, solver, request)
         with blas_for(len(program.ridge)):
             outcome, checked = self._fit(fitter, start.model.beta if start and start.ok else None)
-            outcome = outcome._replace(iterations=fitter.iterations)
-            result = self._verifier(program).result(
-                outcome, fitter.solver.name, convex=fitter.convex, checked=checked, notes=fitter.notes
+            outcome = outcome._replace(iterations=fitter.iterations, trace=tuple(fitter.trace))
+            verifier = self._verifier(program)
+            result = verifier.result(
+                outcome, fitter.solver.name, proof=fitter.proof, checked=checked, notes=fitter.notes
             )
-        slack = all(1e-9 < each.statistic < each.bound and not each.active for each in result.constraints)
-        if result.termination == Termination.LOCALLY_OPTIMAL and slack and fitter.fits == 1:
-            result.termination = Termination.OPTIMAL  # no constraint binds, and a convex loss has no other minimum
         result.seconds = time.monotonic() - began
         return result
 
@@ -165,7 +179,7 @@ class Problem:
 
     def evidence(self, result: Result) -> Evidence:
         """What a result's model does on this problem's rows, beside the unconstrained one."""
-        return self._verifier(self._program()).evidence(result.require_model().beta)
+        return self._verifier(self._program()).evidence(result.require_model())
 
     def __repr__(self) -> str:
         design = self.data.design
@@ -214,12 +228,14 @@ class Problem:
     def _program(self) -> Program:
         design, scales = self.data.design, self._blank.encoding.scales
         lasso = sum(penalty.strength for penalty in self.penalties if isinstance(penalty, L1))
+        forms = [form for form in (self._quadratic, design.roughness) if form is not None]
         return Program(
             design,
             Workspace(design.matrix),
             self._target,
             ridge=self._l2 * scales**2,
-            quadratic=self._quadratic,
+            quadratic=sum(forms[1:], forms[0]) if forms else None,
+            bounds=design.bounds,
             lasso=lasso * scales if lasso else None,
             fit_intercept=self._fit_intercept,
         )
@@ -228,9 +244,16 @@ class Problem:
         conditions = [each.condition(moments, smooth_score(each.score)) for each, moments, _ in self._applied]
         return self._program().under(*conditions)
 
+    def _unconstrained(self, start: Array) -> LinearModel | None:
+        """The model without constraints or fairness penalties, if it can be found."""
+        program = replace(self._program(), quadratic=self.data.design.roughness)
+        free = Fitter(program, "auto", Request()).fit([], start)
+        return replace(self._blank, beta=free.beta) if free.beta is not None and free.termination.is_solved else None
+
     def _verifier(self, program: Program) -> Verifier:
         assert self._population
-        return Verifier(program.under(), self._population, self._applied, self._blank, self._setting)
+        free = self._unconstrained if self._applied or self._quadratic is not None else None
+        return Verifier(program.under(), self._population, self._applied, self._blank, self._setting, free)
 
     def _fit(
         self, fitter: Fitter, start: Array | None

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from ..base.errors import InputError
+from ..base.errors import InputError, listing
 from ..constraints import CertifiedGap, Constraint, LossBudget
 from ..penalties import L1, GroupPenalty, IndividualPenalty, Penalty
 from .arguments.shared import given
@@ -15,8 +15,17 @@ def problem_options(args: Namespace) -> dict[str, Any]:
         "sensitive_features": args.sensitive,
         "fit_intercept": not args.no_intercept,
         **given(args, "categorical", "continuous", "weight_type", "loss", "l2", "decision_threshold"),
+        "bands": dict(args.bands),
+        "monotone": _directions(args),
+        **given(args, "min_rows", "aware", "shapes", "base_score"),
         **given(args, pos_label="positive", sample_weight="weight"),
     }
+
+
+def _directions(args: Namespace) -> dict[str, int]:
+    if both := sorted(set(args.increasing) & set(args.decreasing)):
+        raise InputError(f"{listing(both)} cannot be both --increasing and --decreasing.")
+    return dict.fromkeys(args.increasing, 1) | dict.fromkeys(args.decreasing, -1)
 
 
 def scope(args: Namespace) -> dict[str, Any]:

@@ -56,6 +56,9 @@ def build_model(program: Program, start: Array | None = None, deadline: float = 
         beta = design.shifted(boundary_start(program, start, deadline).beta)
         anchor = (matrix @ beta[:-1] + beta[-1]) / unit
     constraints = [] if program.fit_intercept else [scaled[-1] == 0]
+    if program.bounds is not None:
+        signs = np.isfinite(program.bounds).T @ [1.0, -1.0]
+        constraints.append(cp.multiply(signs, scaled[:-1])[signs != 0] >= 0)
     for condition in program.conditions:
         constraints += condition_constraints(margins, condition.in_units(unit), anchor)
     if named:

@@ -36,6 +36,13 @@ def read_dataset(
     categorical: Any,
     continuous: Any,
     fit_intercept: bool,
+    bands: Any,
+    missing: Any,
+    min_rows: int,
+    aware: bool,
+    shapes: Any,
+    monotone: Any,
+    base_score: str | None,
 ) -> Dataset:
     if X is None or y is None:
         raise InputError("Fitting requires y to be passed, but the target y is None." if y is None else "X is None.")

@@ -31,6 +31,8 @@ class Design:
     shift: Array
     rows: int
     block_rows: int
+    bounds: Array | None = None  # on θ: a row of lower ones and a row of upper ones, each 0 or infinite
+    roughness: Array | None = None  # Q in the penalty θ'Qθ that keeps curves smooth
 
     def shifted(self, beta: Array, sign: float = 1) -> Array:
         """Coefficients in the user's terms as the matrix takes them, or back again with sign −1."""

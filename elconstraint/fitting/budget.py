@@ -11,8 +11,9 @@ from ..constraints import LossBudget
 from ..constraints.conditions import Box
 from ..fairness.moments import column_spreads, covariances
 from ..solvers import Outcome
+from .applied import AppliedConstraint
 from .decisions import fit_constrained, stand_in
-from .fitter import AppliedConstraint, Fitter
+from .fitter import Fitter
 
 
 class _Failed(Exception):

@@ -22,8 +22,9 @@ from ..fairness.criteria import CRITERIA
 from ..fairness.moments import Indicators, Moment, make_moment, row_weights
 from ..fairness.scores import Decision
 from ..solvers import Outcome
+from .applied import AppliedConstraint
 from .decisions import SHARPNESS, corrected_box, fit_constrained, stand_in
-from .fitter import AppliedConstraint, Fitter
+from .fitter import Fitter
 
 # Each candidate's gap on the fitted rows, as a share of max_gap.
 LEVELS = (0, 0.15, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0)

@@ -13,7 +13,8 @@ from ..fairness.moments import Moment, covariances
 from ..fairness.scores import Decision, Score, Sigmoid, Smooth
 from ..program import Program
 from ..solvers import Outcome
-from .fitter import AppliedConstraint, Fitter
+from .applied import AppliedConstraint
+from .fitter import Fitter
 
 SHARPNESS = (1.0, 4.0)
 CORRECTIONS = 25

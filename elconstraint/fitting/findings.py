@@ -15,7 +15,8 @@ from ..fairness.moments import Indicators, column_spreads, row_weights
 from ..fairness.rates import SMALL_GROUP
 from ..fairness.scores import MARGIN
 from ..program import Program
-from .fitter import SEPARABLE, AppliedConstraint
+from .applied import AppliedConstraint
+from .verdict import SEPARABLE
 
 NEARLY_ALL = 0.95
 NOTICEABLE = 0.01  # a gap in rates

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,32 +10,14 @@ from ..base.blocks import Array
 from ..base.errors import InputError
 from ..base.linalg import independent_columns
 from ..base.termination import Termination
-from ..checks import ConstraintResult, Observation
-from ..constraints import Constraint
 from ..constraints.conditions import Condition, Likelihood
 from ..data.matrix import Matrix
-from ..fairness.moments import Moment
-from ..fairness.scores import Score
 from ..program import Program
+from ..program.outcome import Step
 from ..solvers import Outcome, Request, find_solver
+from .verdict import SEPARABLE, Proof
 
 CROWDED = "There are as many sensitive columns as features, and no model that passes beat the constant one."
-SEPARABLE = "The classes are separable, so without a penalty the coefficients can grow without limit. Set l2 > 0."
-
-
-class AppliedConstraint(NamedTuple):
-    """A constraint with the rows and the score that it speaks of."""
-
-    constraint: Constraint
-    moments: list[Moment]
-    score: Score
-
-    def observe(self, program: Program, beta: Array) -> Observation:
-        return Observation(self.moments, self.score, program.scores(beta, self.score), program.target.unit)
-
-    def check(self, program: Program, beta: Array) -> ConstraintResult:
-        observed = self.observe(program, beta)
-        return observed.report(repr(self.constraint), self.constraint.check(observed))
 
 
 def _gram(matrix: Matrix) -> Array:
@@ -47,7 +28,8 @@ class Fitter:
     def __init__(self, program: Program, solver: str, request: Request) -> None:
         self.program, self.request, self.automatic = program, request, solver == "auto"
         self.solver = find_solver(("ipopt" if program.smooth else "clarabel") if self.automatic else solver)
-        self.iterations, self.fits, self.convex = 0, 0, True
+        self.iterations, self.proof = 0, Proof.NONE
+        self.trace: list[Step] = []
         self.notes: list[str] = []
         if not self.solver.available():
             if not self.automatic:
@@ -58,7 +40,7 @@ class Fitter:
 
     def fit(self, conditions: Iterable[Condition | None], start: Array | None = None) -> Outcome:
         program = self.program.under(*conditions)
-        self.fits, self.convex = self.fits + 1, program.convex
+        self.proof = Proof.CONVEX if program.convex else Proof.IF_SLACK if not self.trace else Proof.NONE
         outcome = self._solve(program, start)
         may_fall_back = (
             self.automatic and self.solver.name == "ipopt" and program.convex and program.design.matrix.in_memory
@@ -88,6 +70,7 @@ class Fitter:
             return Outcome(None, Termination.TIME_LIMIT, message="The time limit was reached.")
         outcome = self.solver.solve(program, replace(self.request, start=start))
         outcome = outcome._replace(termination=Termination(outcome.termination))
+        self.trace += outcome.trace or [Step(self.solver.name, outcome.iterations or 0, outcome.termination)]
         self.iterations += outcome.iterations or 0
         beta = None if outcome.beta is None else np.asarray(outcome.beta, dtype=float)
         if beta is None or not np.isfinite(beta).all():

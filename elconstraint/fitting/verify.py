@@ -1,7 +1,7 @@
 """From a solver's claim to a Result, by way of the coefficients alone."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,18 +11,17 @@ import pandas as pd
 
 from ..base.blocks import Array
 from ..base.errors import FairnessWarning
-from ..base.termination import Termination
 from ..checks import ConstraintResult
 from ..data.people import Population
 from ..fairness.scores import MARGIN, PROBABILITY, Decision
 from ..model import LinearModel, margin_cut
-from ..program import Program
+from ..program import Outcome, Program
 from ..program.workspace import Workspace
 from ..result import Evidence, Result
-from ..solvers import Outcome, Request
+from .applied import AppliedConstraint
 from .evidence import rate_table
 from .findings import decision_findings, extreme_margins, model_notes, small_groups
-from .fitter import AppliedConstraint, Fitter
+from .verdict import Proof, verdict
 
 
 @dataclass(frozen=True)
@@ -32,13 +31,14 @@ class Verifier:
     applied: Sequence[AppliedConstraint]
     blank: LinearModel  # with no coefficients yet
     setting: dict[str, Any]
+    fit_unconstrained: Callable[[Array], LinearModel | None] | None  # from a start; None where nothing was asked
 
     def result(
         self,
         outcome: Outcome,
         solver: str,
         *,
-        convex: bool = False,
+        proof: Proof = Proof.NONE,
         checked: Sequence[tuple[AppliedConstraint, ConstraintResult]] = (),
         notes: Sequence[str] = (),
     ) -> Result:
@@ -57,36 +57,30 @@ class Verifier:
             result.loss = program.loss(beta) / program.target.size
         result.objective = result.loss + program.penalty(beta) / program.target.size
         result.feasible = all(constraint.feasible for constraint in result.constraints)
-        if result.termination.is_solved and not result.feasible:
-            broken = next(constraint for constraint in result.constraints if not constraint.feasible)
-            result.termination = Termination.FAILED
-            result.message = f"The solver reports success, but {broken.name} does not hold. {outcome.message}"
+        result.termination, result.message = verdict(outcome, result.constraints, proof)
         if not result.ok:
             return result
-        if result.termination == Termination.LOCALLY_OPTIMAL and convex:
-            result.termination = Termination.OPTIMAL
         result.notes += model_notes(program, beta, result.loss)
         for text in filter(None, (extreme_margins(program, applied, beta) for applied in self.applied)):
             result.notes.append(text)
             warnings.warn(text, FairnessWarning, stacklevel=3)
-        result.gather_evidence = partial(replace(self, program=_afresh(program)).evidence, beta)
+        result.gather_evidence = partial(replace(self, program=_afresh(program)).evidence, result.model)
         return result
 
-    def evidence(self, beta: Array) -> Evidence:
+    def evidence(self, model: LinearModel) -> Evidence:
         program = _afresh(self.program)
-        tables = {"fair": self._rates(program, beta)}
-        if self.applied or program.quadratic is not None:
-            free = Fitter(replace(program, quadratic=None), "auto", Request()).fit([], beta)
-            if free.beta is not None and free.termination.is_solved:
-                tables["unconstrained"] = self._rates(program, free.beta)
+        tables = {"fair": self._rates(program, model)}
+        if self.fit_unconstrained and (free := self.fit_unconstrained(model.beta)):
+            tables["unconstrained"] = self._rates(program, free)
         findings = list(small_groups(self.population, self.applied))
         if self.blank.classes:
             findings += decision_findings(tables["fair"], tables.get("unconstrained"))
         rates = pd.concat(tables, names=["model", None]).reset_index(level=0).reset_index(drop=True)
         return Evidence(rates, findings)
 
-    def _rates(self, program: Program, beta: Array) -> pd.DataFrame:
-        loss, decision = program.target.loss, Decision(margin_cut(self.blank.decision_threshold))
+    def _rates(self, program: Program, model: LinearModel) -> pd.DataFrame:
+        beta = model.beta
+        loss, decision = program.target.loss, Decision(margin_cut(model.decision_threshold))
         predicted = program.scores(beta, PROBABILITY if loss.classifies else MARGIN)
         rates = rate_table(self.population, program.scores(beta, decision) if loss.classifies else None, predicted)
         if loss.classifies and loss.name != "logistic":

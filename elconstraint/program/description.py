@@ -64,6 +64,7 @@ class Program:
     quadratic: Array | None = None
     lasso: Array | None = None
     fit_intercept: bool = True
+    bounds: Array | None = None  # on θ: a row of lower ones and a row of upper ones, each 0 or infinite
 
     @property
     def smooth(self) -> bool:

@@ -20,6 +20,9 @@ def build_model(program: Program, start: Start, vectorized: bool) -> pyo.Concret
     model.intercept = pyo.Var(initialize=float(start.beta[-1]))
     model.intercept.fixed = not program.fit_intercept
     theta = list(model.theta.values())
+    if program.bounds is not None:
+        for variable, bounds in zip(theta, program.bounds.T.tolist(), strict=True):
+            variable.bounds = bounds
 
     z = Margins(Features(program.design, program.work, program.target.unit), [*theta, model.intercept])
     if not vectorized:

@@ -2,7 +2,7 @@
 
 import csv
 import math
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
 
@@ -21,6 +21,22 @@ def numbers(text: str) -> list[float]:
     return [number(each) for each in names(text)]
 
 
+def cuts(text: str) -> tuple[str, list[float]]:
+    name, equals, values = text.rpartition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} names no column. Write it as age=25,62.")
+    return name.strip(), numbers(values)
+
+
+def class_weight(text: str) -> str | dict[str, float]:
+    if text == "balanced":
+        return text
+    pairs = [each.rpartition("=") for each in names(text)]
+    if not all(equals for _, equals, _ in pairs):
+        raise ArgumentTypeError(f"{text!r} is neither 'balanced' nor weights such as good=1,bad=5.")
+    return {label: number(weight) for label, _, weight in pairs}
+
+
 LIST: dict[str, Any] = {"type": names, "action": "extend", "default": []}
 NAMES: dict[str, Any] = LIST | {"metavar": "COLS"}
 NUMBERS: dict[str, Any] = {"type": numbers, "action": "extend", "metavar": "X[,X]"}
@@ -32,10 +48,19 @@ def given(args: Namespace, *same: str, **renamed: str) -> dict[str, Any]:
     return {key: value for key, option in options.items() if (value := getattr(args, option)) is not None}
 
 
-def add_roles(parser: ArgumentParser) -> None:
+def add_roles(parser: ArgumentParser, needs_label: bool = True) -> None:
     add = parser.add_argument_group("what the columns are").add_argument
-    add("--label", required=True, metavar="COL", help="the true outcome")
-    add("--sensitive", required=True, **NAMES, help="groups or quantities, such as sex,age")
+    add("--label", required=needs_label, metavar="COL", help="the true outcome")
+    add("--sensitive", **NAMES, help="groups or quantities, such as sex,age")
+    add("--proxy", **NAMES, help="in place of --sensitive: a column for each group, with each row's probability of it")
+    add(
+        "--bands",
+        type=cuts,
+        action="append",
+        default=[],
+        metavar="COL=X,X",
+        help="cut a sensitive quantity into groups",
+    )
     add("--positive", metavar="V", help="the label's positive value (the one that sorts last)")
     add("--categorical", **NAMES, help="read these as categories, though they hold numbers")
     add("--continuous", **NAMES, help="read these as quantities")
@@ -58,6 +83,12 @@ def add_model_options(parser: ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="for drawing rows (0)")
     add = parser.add_argument_group("the model").add_argument
     add("--drop", **NAMES, help="leave these out; the label, weight and sensitive columns are never features")
+    add("--aware", action="store_true", help="let the model see the sensitive columns")
+    add("--min-rows", type=int, metavar="N", help="pool categories with fewer rows (5)")
+    add("--shapes", type=names, nargs="?", const=True, metavar="COLS", help="learn a curve for these (all) quantities")
+    add("--increasing", **NAMES, help="more of these never counts against a row")
+    add("--decreasing", **NAMES, help="more of these never counts for a row")
+    add("--base-score", metavar="COL", help="another model's probability, which the fit corrects")
     add("--loss", metavar="NAME", help="logistic (default), hinge, or squared for regression")
     add("--decision-threshold", type=number, metavar="P", help="a probability above P is positive (0.5)")
     add("--l2", type=number, metavar="W", help="the ridge penalty (1)")
