@@ -46,7 +46,7 @@ class Verifier:
         program, beta = self.program, outcome.beta
         result = Result(
             self.blank, outcome.termination, False, solver, outcome.iterations, 0.0, outcome.message,
-            np.nan, np.nan, [], list(notes), self.setting,
+            np.nan, np.nan, [], list(notes), self.setting, trace=outcome.trace,
         )  # fmt: skip
         if beta is None:
             return result

@@ -13,6 +13,7 @@ from ..base.errors import SolveError
 from ..base.termination import Termination
 from ..checks import ConstraintResult
 from ..model import LinearModel
+from ..program.outcome import Step
 
 
 class Evidence(NamedTuple):
@@ -37,6 +38,7 @@ class Result:
     notes: list[str]
     setting: dict[str, Any]  # the data and the penalties, in words and counts
     gather_evidence: Callable[[], Evidence] | None = field(default=None)
+    trace: tuple[Step, ...] = ()
 
     @property
     def ok(self) -> bool:
