@@ -2,15 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ..base.errors import InputError
+from ..base.blocks import Array, Blocks
+from ..base.errors import Argument, InputError
 from ..constraints import Constraint
 from ..constraints.conditions import Condition
 from ..data.align import align, as_names
 from ..data.outcome import read_classes
 from ..data.people import Population, read_population
-from ..fairness.scores import Decision, Smooth, make_score
+from ..fairness.scores import Decision, Sigmoid, Smooth, make_score
+
+FLAT = 0.0025  # a hundredth of the steepest slope, which a sigmoid has at a margin of 6
 
 
 def read_rows(
@@ -40,3 +44,31 @@ def make_condition(population: Population, constraint: Constraint) -> Condition 
     if not isinstance(constraint, Constraint):
         raise InputError(f"Expected a constraint such as EmpiricalLikelihood(0.05), not {constraint!r}.")
     return constraint.condition(constraint.moments(population), smooth_score(constraint.score))
+
+
+def refuse_blind(condition: Condition, margins: Blocks[Array], log_odds: bool = False) -> None:
+    """Raise if the sigmoid is flat at these solved margins, so that the condition says nothing of them.
+
+    That happens to a regression's predictions. Margins that are known to be `log_odds`, because the user named
+    the score or the loss is logistic, may lie far out for a rare outcome, so they need only some slope left.
+    """
+    score = condition.score
+    if not isinstance(score, Sigmoid):
+        return
+    rows, flat, above, slope = margins.sum(_saturation, score)
+    fewer = min(above, rows - above)
+    mostly_flat = flat > (0.5 if fewer < 0.1 * rows else 0.9) * rows
+    if (fewer == 0 and slope < 1e-3) if log_odds else mostly_flat:
+        raise InputError(
+            f"The constraint is blind: it compares sigmoid(margin), which is flat at {flat / rows:.0%} of the solved "
+            "margins. For a regression's predictions, or any margins that are not log odds, use ",
+            Argument("score", "margin"),
+            "." if log_odds else ". If they are log odds, say score='probability'.",
+        )
+
+
+def _saturation(margins: Array, score: Sigmoid) -> Array:
+    """The rows, those where the sigmoid is flat, those above its middle, and its summed slope."""
+    h = score(margins)
+    slopes = h * (1 - h)
+    return np.array([len(h), np.sum(slopes < FLAT), np.sum(h > 0.5), slopes.sum()])
