@@ -5,20 +5,31 @@ KIND ?= $(if $(CONDA),conda,pip)
 PYTHON ?= python3
 ENV := .env-$(KIND)
 RUN := PATH="$(CURDIR)/$(ENV)/bin:$$PATH"
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest -q -n auto
+SLOW := simulation paper parallel
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-lowest lint docs benchmark
 .PRECIOUS: $(ENV)/.with-%
 
 demo: $(ENV)/.installed
 	@$(RUN) elconstraint demo
 
 test: $(ENV)/.with-test
-	$(RUN) OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest -q -n auto
+	$(RUN) $(PYTEST)
 
-lint: $(ENV)/.with-test
+# The quick tests, with each dependency at the lowest version that pyproject.toml allows.
+test-lowest: .env-lowest/.installed
+	PATH="$(CURDIR)/.env-lowest/bin:$$PATH" $(PYTEST) tests $(SLOW:%=--ignore-glob='*%*.py')
+
+lint: $(ENV)/.with-lint
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
+	$(RUN) lint-imports --no-cache
 	$(RUN) mypy
+
+docs: $(ENV)/.with-docs
+	$(RUN) sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs/site --doctree-dir build/doctrees . build/site
+	@echo "Open build/site/README.html"
 
 benchmark: $(ENV)/.with-benchmark
 	$(RUN) python benchmarks/run.py $(JOBS)
@@ -30,6 +41,14 @@ benchmark: $(ENV)/.with-benchmark
 
 .env-pip/.created:
 	$(PYTHON) -m venv .env-pip
+	touch $@
+
+.env-lowest/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear .env-lowest
+	.env-lowest/bin/python -m pip install --quiet uv
+	.env-lowest/bin/uv pip compile --quiet --python .env-lowest --resolution lowest-direct --extra dask \
+		--output-file .env-lowest/floors.txt pyproject.toml
+	.env-lowest/bin/uv pip install --quiet --python .env-lowest --constraint .env-lowest/floors.txt --editable ".[test]"
 	touch $@
 
 $(ENV)/.installed: $(ENV)/.created pyproject.toml
