@@ -1,13 +1,21 @@
 """The label column: two classes, or numbers for regression."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.blocks import Array, Blocks
-from ..base.errors import InputError, listing
-from .levels import level_name, match_levels
+from ..base.errors import Argument, InputError, listing
+from .levels import fold, level_name, match_levels
 from .table import Table
+
+# A favourable word says which class the people want. A positive one says only which class the column is named for.
+_FAVOURABLE = re.compile(
+    r"good|approved?|accept(ed)?|admit(ted)?|hired?|granted|selected|pass(ed)?|promoted|offer(ed)?|repaid|success"
+    r"|(>|>=) ?\$?\d[\d,.]*k\.?"
+)
+_POSITIVE = re.compile(r"y|yes|t|true|pos|positive|\+|(>|>=).+|[-+]?\d+(\.\d*)?")
 
 
 class Classes(NamedTuple):
@@ -57,6 +65,25 @@ def read_classes(tables: Blocks[Table], pos_label: Any = None) -> Classes:
     if position < 0:
         raise InputError(f"The positive label {pos_label!r} is not one of the label's values: {listing(labels)}.")
     return Classes(labels[1 - position], labels[position])
+
+
+def is_plainly_favourable(label: Any) -> bool:
+    """Whether anyone would want this label: "hired" or "good", but not 1 or "yes", which may answer "default?"."""
+    return isinstance(label, str) and bool(_FAVOURABLE.fullmatch(fold(label)))
+
+
+def require_positive(classes: Classes, pos_label: Any, why: str) -> None:
+    """Refuse to guess the positive class for `why`, such as "Equal opportunity", whose meaning depends on it."""
+    label = classes.positive
+    if pos_label is None and isinstance(label, str):
+        if not (is_plainly_favourable(label) or _POSITIVE.fullmatch(fold(label))):
+            raise InputError(
+                f"{why[:1].upper()}{why[1:]} depends on which class is the positive one. Say which, with ",
+                Argument("pos_label", classes.negative),
+                " or ",
+                Argument("pos_label", label),
+                ".",
+            )
 
 
 def read_numbers(tables: Blocks[Table]) -> Blocks[Array]:

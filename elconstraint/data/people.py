@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.blocks import BLOCK_ROWS, Array, Blocks, total
-from ..base.errors import InputError, choose, unknown
+from ..base.errors import Argument, InputError, choose, unknown
 from .align import Aligned
-from .sensitive import SensitiveColumn, read_sensitive
+from .sensitive import Bands, SensitiveColumn, read_proxy, read_sensitive
 from .table import Table
 
 
@@ -18,7 +18,7 @@ class People(NamedTuple):
 
     position: Array  # of each row in the whole input
     y: Array | None
-    sensitive: dict[str, Array]
+    sensitive: dict[str, Array]  # by column, as `SensitiveColumn.encode` gives it
     weights: Array | None  # sampling weights, with a mean of 1
     counts: Array | None  # frequency weights
 
@@ -79,6 +79,7 @@ def read_population(
     names_in_x: Sequence[str] = (),
     categorical: Collection[str] = (),
     continuous: Collection[str] = (),
+    bands: Bands | None = None,
 ) -> Population:
     """Read the inputs `sensitive_features` (or the columns `names_in_x` of `X`) and `sample_weight`."""
     weights, counts = read_weights(aligned, weight_type)
@@ -86,7 +87,12 @@ def read_population(
     tables = aligned.tables.get("sensitive_features") or next(iter(aligned.tables.values()))
     header = aligned.headers.get("sensitive_features")
     names = header.names if header else names_in_x
-    columns = read_sensitive(tables, names, mass, aligned.rows, categorical, continuous)
+    if header and (proxy := getattr(aligned, "proxy", None)):
+        if bands:
+            raise InputError("A proxy already has groups, so it takes no ", Argument("bands"), ".")
+        columns = [read_proxy(tables, header, proxy)]
+    else:
+        columns = read_sensitive(tables, names, mass, aligned.rows, categorical, continuous, bands)
 
     def gather(table: Table, labels: Array | None, sampling: Array | None, frequency: Array | None) -> People:
         position = np.arange(table.offset, table.offset + table.rows)
