@@ -1,34 +1,154 @@
-"""A bound that is proved on rows set aside."""
+"""Bounds that are proved on rows set aside."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from ..base.errors import check_number
+from ..base.blocks import Array
+from ..base.errors import Argument, InputError, check_number
+from ..checks import Check
+from ..fairness.intervals import RateInterval, gap_limits, ratio_limits
 from .base import Constraint
 
 
 @dataclass(frozen=True, repr=False)
-class CertifiedGap(Constraint):
-    """The most accurate model whose gap between any two groups is shown to be under `max_gap` on new data.
+class Certified(Constraint):
+    """What both certificates share. A disparity is 0 between equal groups, and positive where the first is ahead."""
 
-    The chance of certifying a model whose true gap is larger is at most `alpha`. A share `holdout` of the
-    rows, drawn with `seed`, is kept from fitting and used for the proof alone.
+    _: KW_ONLY
+    holdout: float = 0.5
+    seed: int = 0
+    procedure: ClassVar[str] = "certify"
+    measure: ClassVar[str]  # what `from_disparity` gives
+
+    if TYPE_CHECKING:
+
+        @property
+        def alpha(self) -> float: ...
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("alpha", self.alpha, 0, 0.5, strict=True)
+        check_number("holdout", self.holdout, 0, 1, strict=True)
+        check_number("seed", self.seed, 0, 2**32)
+
+    @property
+    def max_disparity(self) -> float:
+        raise NotImplementedError
+
+    def disparity_bound(self, ahead: RateInterval, behind: RateInterval) -> Array:
+        """The upper confidence bound of the disparity between two groups."""
+        raise NotImplementedError
+
+    def from_disparity(self, disparity: float) -> float:
+        """In the units that the user wrote."""
+        raise NotImplementedError
+
+    def check_bound(self, disparity: float, active: bool) -> Check:
+        """How an upper confidence bound of the largest disparity stands against what is allowed."""
+        found, allowed = self.from_disparity(disparity), self.from_disparity(self.max_disparity)
+        measure = f"{'lower' if self.from_disparity(0) else 'upper'} bound of the {self.measure} on rows set aside"
+        return Check(measure, found, round(allowed, 15), disparity < self.max_disparity, active)
+
+
+@dataclass(frozen=True, repr=False)
+class CertifiedGap(Certified):
+    """The best-fitting model whose gap between any two groups is shown to be under `max_gap` on new data.
+
+    Parameters
+    ----------
+    max_gap : float
+        The largest difference allowed between two groups' mean scores: by default their selection rates.
+    alpha : float, default 0.05
+        The chance of certifying a model whose true gap is larger is at most this.
+    criterion : str, default "demographic_parity"
+        Among which rows the groups are compared.
+    score : {"decision", "probability", "margin"}, default "decision"
+        What is compared.
+    holdout : float, default 0.5
+        The share of the rows that is kept from fitting and used for the proof alone.
+    seed : int, default 0
+        Draws those rows. Trying seeds until one certifies voids the promise.
+    columns, intersect, spline
+        As in `Constraint`. Each column must hold groups.
+
+    Examples
+    --------
+    >>> CertifiedGap(0.1, criterion="equal_opportunity")
+    CertifiedGap(max_gap=0.1, alpha=0.05, criterion='equal_opportunity', score='decision')
     """
 
     max_gap: float
     alpha: float = 0.05
     criterion: str = "demographic_parity"
     score: str = "decision"
-    _: KW_ONLY
-    holdout: float = 0.5
-    seed: int = 0
-    procedure: ClassVar[str] = "certify"
+    measure: ClassVar[str] = "gap"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("max_gap", self.max_gap, 0, np.inf if self.score == "margin" else 1, strict=True)
-        check_number("alpha", self.alpha, 0, 0.5, strict=True)
-        check_number("holdout", self.holdout, 0, 1, strict=True)
-        check_number("seed", self.seed, 0, 2**32)
+
+    @property
+    def max_disparity(self) -> float:
+        return self.max_gap
+
+    def disparity_bound(self, ahead: RateInterval, behind: RateInterval) -> Array:
+        return gap_limits(ahead, behind)[1]
+
+    def from_disparity(self, disparity: float) -> float:
+        return disparity
+
+
+@dataclass(frozen=True, repr=False)
+class CertifiedRatio(Certified):
+    """The best-fitting model whose lowest rate over its highest is shown to be above `min_ratio` on new data.
+
+    Parameters
+    ----------
+    min_ratio : float
+        The least ratio allowed between two groups' rates of the positive class. The four-fifths rule asks for 0.8.
+    alpha : float, default 0.05
+        The chance of certifying a model whose true ratio is lower is at most this.
+    criterion : str, default "demographic_parity"
+        Among which rows the groups are compared.
+    score : {"decision", "probability"}, default "decision"
+        What is compared.
+    holdout : float, default 0.5
+        The share of the rows that is kept from fitting and used for the proof alone.
+    seed : int, default 0
+        Draws those rows. Trying seeds until one certifies voids the promise.
+    columns, intersect, spline
+        As in `Constraint`. Each column must hold groups.
+
+    Examples
+    --------
+    >>> CertifiedRatio(0.8)
+    CertifiedRatio(min_ratio=0.8, alpha=0.05, criterion='demographic_parity', score='decision')
+    """
+
+    min_ratio: float
+    alpha: float = 0.05
+    criterion: str = "demographic_parity"
+    score: str = "decision"
+    measure: ClassVar[str] = "ratio"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("min_ratio", self.min_ratio, 0, 1, strict=True)
+        if self.score == "margin":
+            raise InputError("Margins can be negative, so they have no ratio. Use ", Argument("score", "decision"), ".")
+
+    @property
+    def is_one_sided(self) -> bool:
+        return True
+
+    @property
+    def max_disparity(self) -> float:
+        return 1 - self.min_ratio
+
+    def disparity_bound(self, ahead: RateInterval, behind: RateInterval) -> Array:
+        return 1 - ratio_limits(behind._replace(low=np.maximum(behind.low, 0)), ahead)[0]
+
+    def from_disparity(self, disparity: float) -> float:
+        return 1 - disparity
