@@ -1,10 +1,9 @@
-"""Does CertifiedGap keep its promise, and what does it cost?  python benchmarks/certified_gap.py [REPEATS]
+"""Do certificates keep their promise, and what do they cost?  python benchmarks/certified_gap.py [REPEATS]
 
 Features are normal with means that differ by group, so a linear model's true gap and accuracy are known.
 """
 
 import sys
-from itertools import product
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -13,7 +12,19 @@ from scipy.special import expit, ndtr
 
 import elconstraint as elc
 
-MAX_GAP, FREE_GAP = 0.1, 0.25
+GAP, RATIO, FREE_GAP = elc.CertifiedGap(0.1), elc.CertifiedRatio(0.8), 0.25
+# The constraint, the rows, the features and the minority's share.
+CASES = [
+    (GAP, 1000, 5, 0.5),
+    (GAP, 2000, 5, 0.5),
+    (GAP, 2000, 50, 0.5),
+    (GAP, 10_000, 5, 0.5),
+    (GAP, 10_000, 5, 0.1),
+    (GAP, 10_000, 50, 0.1),
+    (RATIO, 2000, 5, 0.5),
+    (RATIO, 10_000, 5, 0.5),
+    (RATIO, 10_000, 50, 0.1),
+]
 NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(200)
 
 
@@ -29,7 +40,7 @@ class World:
 
         def excess(distance):
             self.means = np.outer([minority, minority - 1], distance * direction)
-            return self.gap(self.signal, 0) - FREE_GAP
+            return self.disparity(GAP, self.signal, 0) - FREE_GAP
 
         excess(brentq(excess, 0, 5))
 
@@ -39,8 +50,10 @@ class World:
         X = self.means[group] + rng.normal(size=(rows, len(self.signal)))
         return X, rng.random(rows) < expit(X @ self.signal), group
 
-    def gap(self, theta, intercept):
-        return np.ptp(ndtr((self.means @ theta + intercept) / np.linalg.norm(theta)))
+    def disparity(self, constraint, theta, intercept):
+        """The true gap, or 1 minus the true ratio."""
+        rates = ndtr((self.means @ theta + intercept) / np.linalg.norm(theta))
+        return np.ptp(rates) / (rates.max() if constraint == RATIO else 1)
 
     def accuracy(self, theta, intercept):
         """By quadrature along the signal, given which the model's margin is normal."""
@@ -51,34 +64,34 @@ class World:
         right = selected * positive + (1 - selected) * (1 - positive)
         return self.shares @ right @ NODE_WEIGHTS / NODE_WEIGHTS.sum()
 
-    def best_accuracy(self):
+    def best_accuracy(self, constraint):
         def model(x):
             return np.array([np.cos(x[0]), np.sin(x[0])]) @ self.plane, x[1]
 
-        within = {"type": "ineq", "fun": lambda x: MAX_GAP - self.gap(*model(x))}
+        within = {"type": "ineq", "fun": lambda x: constraint.max_disparity - self.disparity(constraint, *model(x))}
         return -minimize(lambda x: -self.accuracy(*model(x)), [-0.3, 0], constraints=within, tol=1e-10).fun
 
 
-def trial(world, rows, seed):
+def trial(world, constraint, rows, seed):
     X, y, group = world.draw(rows, seed)
-    result = elc.Problem(X, y, sensitive_features=group, constraints=elc.CertifiedGap(MAX_GAP)).solve()
+    result = elc.Problem(X, y, sensitive_features=group, constraints=constraint).solve()
     model = result.coef.to_numpy(), result.intercept
-    return (world.gap(*model), world.accuracy(*model)) if result.ok else (np.nan, np.nan)
+    return (world.disparity(constraint, *model), world.accuracy(*model)) if result.ok else (np.nan, np.nan)
 
 
 def main(repeats):
-    print("| Rows | Features | Minority | Certified | Certified wrongly | Mean true gap | Accuracy given up |")
-    print("| ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
-    for rows, width, minority in product((1000, 10_000), (5, 50), (0.5, 0.1)):
-        world = World(width, minority)
-        trials = Parallel(-1)(delayed(trial)(world, rows, (rows, width, seed)) for seed in range(repeats))
-        gaps, accuracies = np.transpose(trials)
-        ok = ~np.isnan(gaps)
-        means = f"{gaps[ok].mean():.3f} | {world.best_accuracy() - accuracies[ok].mean():.3f}" if ok.any() else "– | –"
-        print(
-            f"| {rows:,} | {width} | {minority:.0%} | {ok.mean():.1%} | {np.mean(gaps > MAX_GAP):.1%} | {means} |",
-            flush=True,
-        )
+    print("| Bound | Rows | Features | Minority | Certified | Certified wrongly | True mean | Accuracy given up |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
+    for constraint, rows, width, minority in CASES:
+        world, allowed = World(width, minority), constraint.max_disparity
+        trials = (delayed(trial)(world, constraint, rows, (rows, width, seed)) for seed in range(repeats))
+        found, accuracies = np.transpose(Parallel(-1)(trials))
+        ok, means = ~np.isnan(found), "- | -"
+        if ok.any():
+            lost = world.best_accuracy(constraint) - accuracies[ok].mean()
+            means = f"{constraint.from_disparity(found[ok].mean()):.3f} | {lost:.3f}"
+        case = f"{constraint.measure} {constraint.from_disparity(allowed):g} | {rows:,} | {width} | {minority:.0%}"
+        print(f"| {case} | {ok.mean():.1%} | {np.mean(found > allowed):.1%} | {means} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,38 +1,37 @@
-"""CertifiedGap: candidates are fitted on some rows and tested, strictest first, on the others.
+"""Certificates: a path of candidates is fitted on some rows, and the others show which of them are fair.
 
-The order is fixed and testing stops at the first failure, so the chance that any certified candidate has a
-larger true gap is at most α, however many are tried.
+The path scales the unconstrained model's differences between groups, from as large as is allowed to beyond zero. It
+goes beyond because zero on the fitted rows is not zero on new ones: noise and overfitting both move it.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
-from ..base.blocks import Array, Blocks, total, weighted
-from ..base.errors import InputError
+from ..base.blocks import Array, total
 from ..base.termination import Termination
-from ..checks import Check, ConstraintResult
-from ..constraints import CertifiedGap
+from ..checks import ConstraintResult
+from ..constraints.certified import Certified
 from ..constraints.conditions import Box
 from ..data.people import People, Population
-from ..fairness.criteria import CRITERIA
-from ..fairness.moments import Indicators, Moment, make_moment, row_weights
-from ..fairness.scores import Decision
-from ..solvers import Outcome
+from ..fairness.moments import Moment, MomentRows, column_spreads, covariances
+from ..fairness.scores import Decision, Sigmoid
+from ..program import Outcome, Program
 from .applied import AppliedConstraint
-from .decisions import SHARPNESS, corrected_box, fit_constrained, stand_in
+from .certificate import Certificate, Measurement
+from .decisions import fit_constrained
 from .fitter import Fitter
 
-# Each candidate's gap on the fitted rows, as a share of max_gap.
-LEVELS = (0, 0.15, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 1.0)
-FEWEST = 20  # rows of a group on each side of the split
-MAX_GROUPS = 12
+# Where the candidates lie between the path's loose end and its far one. The answer is usually near the loose end.
+# That end comes twice, since the first step from the unconstrained model is long and lands only roughly.
+STEPS = np.append(0, np.linspace(0, 1, 18) ** 1.5)
+REACH = 6  # standard errors by which the path runs on beyond zero, and beyond the unconstrained model
+FARTHEST = 1.5  # but no farther than this many times the disparity allowed
+SLACK = 0.05  # the share of the disparity allowed by which a group may miss its place on the path
 
 
-def split(population: Population, constraint: CertifiedGap) -> tuple[Population, Population]:
+def split(population: Population, constraint: Certified) -> tuple[Population, Population]:
     """The rows to fit on and the rows set aside. Each keeps every row, the other's with a count of 0."""
 
     def side(people: People, held: bool) -> People:
@@ -56,141 +55,110 @@ def split(population: Population, constraint: CertifiedGap) -> tuple[Population,
     return fitted, held
 
 
-def _group_sums(people: People, scores: Array | float, basis: Indicators, label: int | None) -> Array:
-    """Σ w, Σ wh, then Σ w², Σ w²h and Σ w²h², then the rows, for each group."""
-    codes = basis.codes(people)
-    w, h = weighted(np.ones(len(codes)), row_weights(people, label)), scores
-    parts = [w, w * h, w * w, w * w * h, w * w * h * h, w > 0]
-    return np.array([np.bincount(codes, weighted(part, people.counts), len(basis.groups)) for part in parts])
-
-
-@dataclass(frozen=True)
-class _Gaps(Indicators):
-    """A column for each pair of groups, whose covariance with a score is the gap in their means."""
-
-    pairs: tuple[tuple[int, int], ...]
-    shares: tuple[float, ...]
-
-    @property
-    def names(self) -> list[str]:
-        return [f"{self.groups[a]} minus {self.groups[b]}" for a, b in self.pairs]
-
-    def __call__(self, people: People) -> Array:
-        codes = self.codes(people)
-        return np.array([(codes == a) / self.shares[a] - (codes == b) / self.shares[b] for a, b in self.pairs])
-
-
-class Certificate:
-    """One CertifiedGap, applied to both sides of the split."""
-
-    def __init__(self, constraint: CertifiedGap, fitted: Population, held: Population) -> None:
-        self.constraint, self.fitted, self.held = constraint, fitted, held
-        self.cells: list[tuple[Indicators, int | None, Array]] = []  # with the groups that occur
-        self.shortage = ""
-        for basis in constraint.bases(fitted):
-            if not isinstance(basis, Indicators) or not 2 <= len(basis.groups) <= MAX_GROUPS:
-                raise InputError(
-                    f"CertifiedGap compares 2 to {MAX_GROUPS} groups, which {basis.columns[0].name!r} does not "
-                    "have. Cut or merge it into groups, or pick other columns with columns=."
-                )
-            for label in CRITERIA[constraint.criterion].labels:
-                rows = np.array([side.people.sum(_group_sums, 0.0, basis, label)[-1] for side in (fitted, held)])
-                everyone = sum(side.people.sum(_group_sums, 0.0, basis, None)[-1] for side in (fitted, held))
-                present = np.flatnonzero(everyone)
-                self.cells.append((basis, label, present))
-                if rows[:, present].min() < FEWEST:
-                    group = present[rows[:, present].min(axis=0).argmin()]
-                    self.shortage = (
-                        f"Too few rows to certify anything: {basis.groups[group]} has {rows[:, group].sum():,.0f} "
-                        f"that count, and needs {FEWEST} both to fit on and to set aside."
-                    )
-
-    def gap_moments(self) -> list[Moment]:
-        moments = []
-        for label in CRITERIA[self.constraint.criterion].labels:
-            bases = []
-            for basis, _, present in (cell for cell in self.cells if cell[1] == label):
-                mass = self.fitted.people.sum(_group_sums, 0.0, basis, label)[0]
-                bases.append(_Gaps(basis.columns, tuple(combinations(present, 2)), tuple(mass / mass.sum())))
-            moments.append(make_moment(self.fitted, bases, label))
-        return moments
-
-    def measure(self, scores: Blocks[Array], binary: bool) -> tuple[float, float]:
-        """The largest gap on the rows set aside, and its upper confidence bound.
-
-        Every gap must be shown small, so each is tested at α with no correction.
-        """
-        gap = bound = 0.0
-        for basis, label, present in self.cells:
-            w, wh, ww, wwh, wwhh, _ = self.held.people.sum(_group_sums, scores, basis, label)[:, present]
-            mean, size = wh / w, w * w / ww
-            variance = (wwhh - 2 * mean * wwh + mean**2 * ww).clip(min=0) / w**2
-            if binary:  # Newcombe's bound from Wilson's intervals, which holds its level at rates near 0 and 1
-                size = np.minimum(size, np.divide(mean * (1 - mean), variance, size.copy(), where=variance > 1e-15))
-                z = ndtri(1 - self.constraint.alpha)
-                shift = z * z * (0.5 - mean) / (size + z * z)
-                reach = z * np.sqrt(size * (mean * (1 - mean)).clip(min=0) + z * z / 4) / (size + z * z)
-            else:
-                freedom = (size - 1).clip(min=1)
-                shift, reach = (0, stdtrit(freedom, 1 - self.constraint.alpha) * np.sqrt(variance * size / freedom))
-            gaps = mean[:, None] - mean
-            bounds = gaps + np.hypot((reach + shift)[:, None], reach - shift)
-            gap, bound = max(gap, gaps.max()), max(bound, bounds[~np.eye(len(mean), dtype=bool)].max())
-        return float(gap), float(bound)
-
-
 def certify(
     fitter: Fitter, certificates: Sequence[tuple[Certificate, AppliedConstraint]], others: Sequence[AppliedConstraint]
 ) -> tuple[Outcome, list[ConstraintResult]]:
+    """The candidate of least loss that every certificate clears. Each also meets the constraints `others`."""
     program = fitter.program
-    gaps = [(certificate.gap_moments(), applied.score, certificate.constraint) for certificate, applied in certificates]
-    zeros = [np.zeros(sum(len(moment.names) for moment in moments)) for moments, *_ in gaps]
-    gentle = [
-        Box(m, stand_in(s, SHARPNESS[0]), zero, zero).reduced() for (m, s, _), zero in zip(gaps, zeros, strict=True)
-    ]
-    outcome = fit_constrained(fitter, others, None, gentle)
-    certified, checks, beta, tried = None, [], outcome.beta, 0
-    for level in LEVELS:
-        if beta is None or outcome.termination.is_limit:
+    outcomes: list[Outcome] = []
+    measured: list[list[Measurement]] = []
+    losses = []
+    for outcome in _path(fitter, certificates, others):
+        if outcome.beta is None or not outcome.termination.is_solved:
             return outcome, []
+        outcomes.append(outcome)
+        losses.append(program.objective(outcome.beta))
+        measured.append([each.measure(program.scores(outcome.beta, applied.score)) for each, applied in certificates])
+
+    bounds = np.array([each.bounds([found[k] for found in measured]) for k, (each, _) in enumerate(certificates)])
+    shares = (bounds.T / [each.constraint.max_disparity for each, _ in certificates]).max(axis=1)
+    chosen = int(np.argmin(np.where(shares < 1, losses, np.inf) if shares.min() < 1 else shares))
+    outcome, checks = outcomes[chosen], []
+    assert outcome.beta is not None
+    for (certificate, applied), found, bound in zip(certificates, measured[chosen], bounds[:, chosen], strict=True):
+        constraint, seen = certificate.constraint, float(certificate.disparities(found.held).max())
+        check = constraint.check_bound(bound, active=losses[chosen] > losses[0] * (1 + 1e-7))
+        details = {constraint.measure: constraint.from_disparity(seen), "rows_set_aside": round(certificate.held.size)}
+        checks.append(applied.observe(program, outcome.beta).report(repr(constraint), check, **details))
+        if not check.feasible:
+            message = _why_not(certificate, found, bound)
+            outcome = outcome._replace(termination=Termination.NOT_CERTIFIED, message=message)
+    return outcome, checks
+
+
+def _path(
+    fitter: Fitter, certificates: Sequence[tuple[Certificate, AppliedConstraint]], others: Sequence[AppliedConstraint]
+) -> Iterator[Outcome]:
+    """The model without certificates, then the candidates that could be fitted. The rows set aside play no part."""
+    program = fitter.program
+    free = fit_constrained(fitter, others, None)
+    yield free
+    assert free.beta is not None
+    beta, directions, allowed, noise = free.beta, [], np.inf, 0.0
+    for certificate, applied in certificates:  # disparities are counted in shares of the unconstrained model's
+        scores = program.scores(beta, applied.score)
+        found = certificate.measure(scores)
+        directions.append(covariances(applied.moments, scores))
+        if (largest := certificate.disparities(found.fitted).max()) > 1e-6 and directions[-1].any():
+            allowed = min(allowed, certificate.constraint.max_disparity / largest)
+            noise = max(noise, certificate.noise(found) / largest)
+    if allowed == np.inf:  # everyone is treated alike, so there is nothing to scale
+        return
+    reach = min(REACH * noise, FARTHEST * allowed)
+    loosest = min(allowed, 1 + reach)
+    for share in loosest - (loosest + reach) * STEPS:
         boxes = [
-            corrected_box(program, moments, score, zero + level * constraint.max_gap, beta)
-            for (moments, score, constraint), zero in zip(gaps, zeros, strict=True)
+            _box(program, applied, beta, share * direction, SLACK * allowed * direction)
+            for (_, applied), direction in zip(certificates, directions, strict=True)
         ]
         outcome = fit_constrained(fitter, others, beta, boxes)
-        if outcome.beta is None or not outcome.termination.is_solved:
-            continue
-        beta, tried = outcome.beta, tried + 1
-        found = [_tested(fitter, *each, beta, tried) for each in certificates]
-        if not all(check.feasible for check in found):
-            if certified is None:
-                return outcome._replace(termination=Termination.NOT_CERTIFIED, message=_why_not(found)), found
-            break
-        certified, checks = outcome, found
-        if level and all(box.excess(program.scores(beta, box.score)) < -1e-3 for box in boxes):
-            # Nothing binds, so the remaining candidates would all be this one.
-            checks = [replace(check, active=False) for check in found]
-            break
-    return (outcome, []) if certified is None or outcome.termination.is_limit else (certified, checks)
+        if outcome.termination.is_limit:
+            yield outcome
+        elif outcome.beta is not None and outcome.termination.is_solved:
+            beta = outcome.beta
+            yield outcome
+        elif share < 0:  # the features allow no more
+            return
 
 
-def _tested(
-    fitter: Fitter, certificate: Certificate, applied: AppliedConstraint, beta: Array, tried: int
-) -> ConstraintResult:
-    scores = fitter.program.scores(beta, applied.score)
-    gap, bound = certificate.measure(scores, isinstance(applied.score, Decision))
-    allowed = certificate.constraint.max_gap
-    check = Check("upper bound of the gap on rows set aside", bound, allowed, bound < allowed, True)
-    details = {"gap": gap, "rows_set_aside": round(certificate.held.size), "candidate": tried}
-    return applied.observe(fitter.program, beta).report(repr(applied.constraint), check, **details)
+def _box(program: Program, applied: AppliedConstraint, beta: Array, wanted: Array, slack: Array) -> Box:
+    """A smooth condition near `beta` that brings the covariances with the constraint's own score to about `wanted`."""
+    _, moments, score = applied
+    variances = column_spreads(moments) ** 2  # a covariance over this is a group's gap to the rest
+    slack = variances * np.max(np.abs(slack)[variances > 0] / variances[variances > 0])
+    if not isinstance(score, Decision):
+        return Box(moments, score, wanted - slack, wanted + slack).reduced()
+    smooth = Sigmoid(cut=score.cut)
+    gain = np.concatenate([np.full(len(each.names), _gain(program, each, beta, smooth)) for each in moments])
+    miss = wanted - covariances(moments, program.scores(beta, score))
+    centre = covariances(moments, program.scores(beta, smooth)) + gain * miss
+    return Box(moments, smooth, centre - gain * slack, centre + gain * slack).reduced()
 
 
-def _why_not(checks: list[ConstraintResult]) -> str:
-    check = next(check for check in checks if not check.feasible)
-    gap, rows = check.details["gap"], check.details["rows_set_aside"]
-    # The margin of error falls as the root of the rows, and must fit about twice into the gap allowed.
-    factor = max((2.5 * (check.statistic - gap) / check.bound) ** 2, 2)
+def _gain(program: Program, moment: Moment, beta: Array, smooth: Sigmoid) -> float:
+    """How far the mean of `smooth` moves when the share selected moves by 1. Little, if margins crowd the cut."""
+
+    def mean_slope(sigmoid: Sigmoid) -> float:
+        sums, size = moment.rows.sum(MomentRows.score_sums, program.scores(beta, sigmoid).map(sigmoid.slope))
+        return float(sums / size)
+
+    sums, size = moment.rows.sum(MomentRows.score_sums, program.scores(beta).map(lambda z: np.abs(z - smooth.cut)))
+    # The slope of a sigmoid that is narrow beside the margins' spread is a kernel, whose mean is their density.
+    density = mean_slope(Sigmoid(max(4.0, 6 * size / max(sums, 1e-6 * size)), smooth.cut))
+    return mean_slope(smooth) / max(density, mean_slope(smooth), 1e-300)
+
+
+def _why_not(certificate: Certificate, best: Measurement, bound: float) -> str:
+    constraint, seen = certificate.constraint, certificate.disparities(best.held).max()
+    allowed, shown = constraint.max_disparity, constraint.from_disparity
+    goal = f"a {constraint.measure} of {shown(allowed):g}"
+    if not any(means.mean.any() for means in best.fitted) and seen > 0:
+        return f"The model selects nobody, so it has no {constraint.measure} to certify."
+    if certificate.disparities(best.fitted).max() > allowed + REACH * certificate.noise(best):
+        return f"No model was found that has {goal}, even on the rows fitted."
+    # The margin of error falls as the root of the rows, and must fit into what is allowed with room to spare.
+    factor = max((1.5 * (bound - seen) / allowed) ** 2, 2)
     return (
-        f"Too few rows to certify a gap under {check.bound:g}: on the {rows:,} rows set aside, the strictest "
-        f"model's gap is {gap:.3g} and could be {check.statistic:.3g}. About {factor:.0f} times the rows should do."
+        f"Too few rows to certify {goal}: on the {certificate.held.size:,.0f} rows set aside, the best candidate's is "
+        f"{shown(seen):.3g} and could be {shown(bound):.3g}. About {factor:.0f} times the rows should do."
     )
