@@ -13,6 +13,29 @@ import elconstraint as elc
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 
+# The least mean log loss on German credit without a penalty, by sensitive columns: the constraint, the loss, and T.
+# Each was found twice without this package, by SLSQP and by IPOPT or Clarabel, which agree to 1e-7.
+GERMAN_OPTIMA = {
+    ("sex", "age"): [
+        (None, 0.45387434, None),
+        (elc.CovarianceThreshold(0.0), 0.46199367, None),
+        (elc.CovarianceThreshold(0.02), 0.46168426, None),
+        (elc.EmpiricalLikelihood(0.05, score="margin"), 0.45468977, 5.991465),
+        (elc.EmpiricalLikelihood(0.5, score="margin"), 0.45757689, 1.386294),
+        (elc.EmpiricalLikelihood(0.05, score="probability"), 0.45429719, 5.991465),
+        (elc.EmpiricalLikelihood(0.5, score="probability"), 0.45683334, 1.386294),
+    ],
+    ("age",): [
+        (None, 0.45387434, None),
+        (elc.CovarianceThreshold(0.0), 0.46184299, None),
+        (elc.CovarianceThreshold(0.02), 0.46168426, None),
+        (elc.EmpiricalLikelihood(0.05, score="margin"), 0.45535747, 3.841459),
+        (elc.EmpiricalLikelihood(0.5, score="margin"), 0.45906603, 0.454936),
+        (elc.EmpiricalLikelihood(0.05, score="probability"), 0.45482708, 3.841459),
+        (elc.EmpiricalLikelihood(0.5, score="probability"), 0.4581791, 0.454936),
+    ],
+}
+
 
 def shared_path(name):
     if not (SHARED / name).exists():
@@ -34,20 +57,33 @@ def reference(name):
 
 
 def reference_problems():
-    """Each known optimum: a name, the arguments of Problem, and what the reference file says."""
-    for case in reference("optima.json")["cases"]:
+    """Each known optimum: a name, the arguments of Problem, and its figures. German credit's need no other file."""
+    for sensitive, optima in GERMAN_OPTIMA.items():
+        table = elc.german_credit()
+        X = table.drop(columns=["credit", "sex", "age", "personal_status"])
+        for constraint, loss, statistic in optima:
+            known = {"loss": loss} | ({"statistic": statistic} if statistic else {})
+            yield _reference("German credit", X, table["credit"], table[list(sensitive)], "good", constraint, known)
+    for case in reference("optima.json")["cases"] if (SHARED / "reference").exists() else []:
+        if case["file"] == "german.csv":
+            continue
         table = shared_table(case["file"])
         table = table.query(case["rows"]) if "rows" in case else table
-        X = table.drop(columns=[case["label"], *case["sensitive"], *case["drop"]])
+        X, y, S = (
+            table.drop(columns=[case["label"], *case["sensitive"], *case["drop"]]),
+            table[case["label"]],
+            table[case["sensitive"]],
+        )
         for known in case["optima"]:
-            constraints = []
-            if known["constraint"] == "covariance_threshold":
-                constraints = [elc.CovarianceThreshold(known["c"])]
-            elif known["constraint"] == "empirical_likelihood":
-                constraints = [elc.EmpiricalLikelihood(known["alpha"], score=known["score"])]
-            arguments = {"X": X, "y": table[case["label"]], "sensitive_features": table[case["sensitive"]]}
-            arguments |= {"constraints": constraints, "pos_label": case["positive"], "l2": 0}
-            yield f"{case['file']} {case['sensitive']} {constraints}", arguments, known
+            constraint = elc.CovarianceThreshold(known["c"]) if "c" in known else None
+            if "alpha" in known:
+                constraint = elc.EmpiricalLikelihood(known["alpha"], score=known["score"])
+            yield _reference(case["file"], X, y, S, case["positive"], constraint, known)
+
+
+def _reference(name, X, y, sensitive, positive, constraint, known):
+    arguments = {"X": X, "y": y, "sensitive_features": sensitive, "constraints": [constraint] if constraint else []}
+    return f"{name} {list(sensitive)} {constraint}", arguments | {"pos_label": positive, "l2": 0, "min_rows": 1}, known
 
 
 def adult():

@@ -13,7 +13,7 @@ import elconstraint as elc
 import elconstraint.pyomo as elp
 from elconstraint.data.matrix import Matrix
 from elconstraint.program.workspace import GramCache
-from elconstraint.pyomo.nlp import NLP
+from elconstraint.pyomo.compiled import CompiledModel
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -27,7 +27,7 @@ def derivatives(nlp, x, multipliers):
 
 
 def assert_matches_differences(model, rng):
-    nlp = NLP(model)
+    nlp = CompiledModel(model)
     x, multipliers = nlp.current(), rng.normal(size=1 + len(nlp.constraints))
     _, jacobian, hessian = derivatives(nlp, x, multipliers)
     for j, step in enumerate(1e-6 * np.eye(len(x))):

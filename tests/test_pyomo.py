@@ -201,7 +201,7 @@ def test_tee(capfd):
 )
 def test_what_cannot_be_handled_is_refused_by_name(name, component):
     model = PROBLEM.to_pyomo(vectorized=True)
-    model.count = pyo.Var(domain=pyo.Integers)
+    model.count = pyo.Var(domain=pyo.RangeSet(1, 9, 2))
     model.add_component(name, component(model))
     with pytest.raises(elc.InputError, match="count" if name == "pick" else name):
         solve(model)

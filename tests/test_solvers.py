@@ -16,7 +16,7 @@ from support import biased, reference_problems
 
 import elconstraint as elc
 from elconstraint import solvers
-from elconstraint.pyomo import ipopt
+from elconstraint.nlp import ipopt
 from elconstraint.solvers import Outcome
 
 
@@ -173,7 +173,7 @@ def test_auto_falls_back_when_ipopt_is_missing(monkeypatch):
     problem = small(constraint=elc.CovarianceThreshold(0.02))
     expected = problem.solve("ipopt").loss
     for name in ipopt.BINDINGS.values():
-        monkeypatch.setitem(sys.modules, f"elconstraint.pyomo.{name}", None)
+        monkeypatch.setitem(sys.modules, f"elconstraint.nlp.{name}", None)
     result = problem.solve()
     assert (result.ok, result.solver) == (True, "clarabel") and "IPOPT is not installed" in result.summary()
     assert result.loss == pytest.approx(expected, abs=1e-6)

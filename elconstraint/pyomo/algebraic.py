@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base.blocks import Array
 from .polynomial import PolynomialTerms
-from .rowsum import RowSum
+from .sum_over_rows import SumOverRows
 
 
 class Algebraic:
@@ -32,7 +32,7 @@ class Algebraic:
             hessian.append(self.symbolic.hessian_index)
         self.jacobian_index: Array = np.concatenate(jacobian, axis=1)
         self.hessian_index: Array = np.concatenate(hessian, axis=1)  # each pair once, in either order
-        self.sums = [leaf for leaf in self.leaves if isinstance(leaf, RowSum)]
+        self.sums = [leaf for leaf in self.leaves if isinstance(leaf, SumOverRows)]
 
     def place(self, leaf: Any) -> int:
         if id(leaf) not in self._places:

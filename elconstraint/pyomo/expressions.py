@@ -12,7 +12,7 @@ from scipy import sparse
 
 from ..base.algebra import Algebra
 from ..base.blocks import BLOCK_ROWS, Array, Blocks, weighted
-from ..base.errors import InputError, listing
+from ..base.errors import InputError, Place, listing
 from ..constraints.terms import ScoreSums, Term
 from ..data.align import align, as_names
 from ..data.features import Design, read_design
@@ -23,14 +23,26 @@ from ..program import Target
 from ..program.losses import LOGISTIC
 from ..program.plugin import read_rows, smooth_score
 from ..program.workspace import Workspace
-from .rowsum import Features, RowSum, SummedTerm
+from .sum_over_rows import Features, SummedTerm, SumOverRows
+
+CAP = 50.0  # exp() overflows at 709. From here on, a sigmoid is flat and log(1 + exp(z)) is z, to the last bit
 
 
 def _not_smooth(z: Any) -> Any:
     raise InputError("The hinge loss is not smooth, so it has no Pyomo model. Use to_cvxpy() or solver='clarabel'.")
 
 
-PYOMO = Algebra(exp=pyo.exp, softplus=lambda z: pyo.log(1 + pyo.exp(z)), positive_part=_not_smooth)
+def _capped(z: Any) -> Any:
+    """min(z, CAP), in functions that every writer knows."""
+    return (z + CAP - abs(z - CAP)) / 2
+
+
+def _softplus(z: Any) -> Any:
+    capped = _capped(z)
+    return pyo.log(1 + pyo.exp(capped)) + (z - CAP + abs(z - CAP)) / 2
+
+
+PYOMO = Algebra(exp=lambda z: pyo.exp(_capped(z)), softplus=_softplus, positive_part=_not_smooth)
 
 
 class Margins:
@@ -42,9 +54,12 @@ class Margins:
         coefficients: Sequence[Any] = (),
         expressions: Sequence[Any] | None = None,
         index: Any = None,
+        keys: Sequence[Any] | None = None,
     ) -> None:
         self.features, self.coefficients, self.index = features, tuple(coefficients), index
         self.expressions = expressions  # None where the sums over rows are left to NumPy
+        self.keys = keys  # of the component that the margins came from
+        self.are_log_odds = False  # known once a logistic loss is built on them
 
     def __len__(self) -> int:
         return self.features.design.rows if self.features else len(self.expressions or ())
@@ -83,12 +98,30 @@ class Margins:
 
     def population(self, **inputs: Any) -> Population:
         block_rows = self.features.design.block_rows if self.features else BLOCK_ROWS
+        inputs = {name: self.by_row(name, given) for name, given in inputs.items()}
         return read_rows(len(self), self.index, **inputs).split(block_rows)
 
-    def row_sums(self, label: str, term: Term, lam: Sequence[Any] = ()) -> list[RowSum]:
+    def by_row(self, argument: str, given: Any) -> Any:
+        """An indexed Param as a column, or as a table if it has a second index. Anything else is left as it is."""
+        if isinstance(given, Mapping) and any(isinstance(each, pyo.Param) for each in given.values()):
+            return pd.DataFrame({name: self.by_row(argument, column) for name, column in given.items()})
+        if not isinstance(given, pyo.Param):
+            return given
+        if not given.is_indexed() or len(given) < len(given.index_set()):
+            raise InputError(Place(argument), f" needs a value for each row, which the Param {given.name} lacks.")
+        values = {key: getattr(each, "value", each) for key, each in given.items()}
+        table = pd.Series(values, name=given.local_name)
+        if given.dim() == 2 and len(values) != len(self):
+            table = table.unstack().loc[table.index.unique(0)]
+        rows = self.keys if self.keys is not None else self.index
+        if rows is not None and set(rows) == set(table.index):
+            table = table.loc[list(rows)]
+        return table.set_axis(self.index) if self.index is not None and len(table) == len(self) else table
+
+    def sums_over_rows(self, label: str, term: Term, lam: Sequence[Any] = ()) -> list[SumOverRows]:
         assert self.features
         source, args = SummedTerm(label, self.features, term), (*self.coefficients, *lam)
-        return [RowSum(args, source, output) for output in range(term.function.outputs)]
+        return [SumOverRows(args, source, output) for output in range(term.function.outputs)]
 
 
 def as_margins(given: Any) -> Margins:
@@ -98,7 +131,8 @@ def as_margins(given: Any) -> Margins:
         expressions = list(given.values() if callable(getattr(given, "values", None)) else given)
     except TypeError:
         raise InputError("margins must hold one Pyomo expression for each row.") from None
-    return Margins(expressions=expressions, index=given.index if isinstance(given, pd.Series) else None)
+    keys = list(given.keys()) if isinstance(given, Mapping | pyo.Component) else None
+    return Margins(expressions=expressions, index=given.index if isinstance(given, pd.Series) else None, keys=keys)
 
 
 def _design(X: Any) -> tuple[Design, Any]:
@@ -141,20 +175,21 @@ def margins(X: Any, theta: Any, intercept: Any = 0.0, *, vectorized: bool = True
 
 
 def loss_sum(z: Margins, target: Target) -> Any:
+    z.are_log_odds |= target.loss is LOGISTIC
     if z.expressions is None:
         if target.loss.slope is None:
             _not_smooth(z)
-        return z.row_sums(f"{target.loss.name}_loss", target.term)[0]
+        return z.sums_over_rows(f"{target.loss.name}_loss", target.term)[0]
     rows = gathered(target.rows)
     masses = weighted(np.ones(len(z)), rows.mass).tolist()
     labels = rows.columns[0].tolist()
     return pyo.quicksum(m * target.loss.formula(z[i], labels[i], PYOMO) for i, m in enumerate(masses) if m)
 
 
-def score_sums(z: Margins, label: str, rows: Blocks[MomentRows], columns: int, score: Smooth) -> list[Any]:
+def score_sums(z: Margins, label: str, term: Term) -> list[Any]:
     if z.expressions is None:
-        return list(z.row_sums(label, Term(ScoreSums(score, columns), rows)))
-    whole, scores = gathered(rows), [score(margin, PYOMO) for margin in z]
+        return list(z.sums_over_rows(label, term))
+    whole, scores = gathered(term.rows), [term.function.score(margin, PYOMO) for margin in z]
     return [dot(column, scores) for column in weighted(whole.columns, whole.counts)]
 
 
@@ -176,4 +211,41 @@ def mean_score(margins: Any, score: str = "probability", *, sample_weight: Any =
     z = as_margins(margins)
     population = z.population(sample_weight=np.ones(len(z)) if sample_weight is None else sample_weight)
     rows = population.people.map(lambda people: MomentRows(np.asarray(people.weights)[None], None, None))
-    return score_sums(z, "score_sum", rows, 1, smooth_score(score))[0] / population.size
+    return score_sums(z, "score_sum", Term(ScoreSums(smooth_score(score), 1), rows))[0] / population.size
+
+
+def sum_score(margins: Any, weights: Any, score: str = "probability") -> Any:
+    """The sum over the rows of weight times score, as for an expected profit.
+
+    Parameters
+    ----------
+    margins : Margins or iterable of expressions
+        One for each row.
+    weights : array-like or indexed Param
+        One for each row, of either sign: what the row brings if it is accepted.
+    score : {"probability", "margin"}
+        What is summed.
+
+    Returns
+    -------
+    expression
+
+    Examples
+    --------
+    >>> import pyomo.environ as pyo
+    >>> pyo.value(sum_score(margins([[0.0], [1.0]], [0.0]), [10, -4]))
+    3.0
+    """
+    z = as_margins(margins)
+    given = z.by_row("weights", weights)
+    try:
+        signed = np.asarray(given, dtype=float)
+    except (TypeError, ValueError):
+        signed = np.array(np.nan)
+    if signed.ndim != 1 or not np.isfinite(signed).all():
+        raise InputError(Place("weights"), " must hold one finite number for each row.")
+    # Reading the weights as a sample's checks their number and their index, and gives the margins' blocks.
+    ones = pd.Series(1.0, given.index) if isinstance(given, pd.Series) else np.ones(len(signed))
+    lengths = z.population(sample_weight=ones).people.collect(lambda people: len(people.weights))
+    rows = Blocks([MomentRows(part[None], None, None) for part in np.split(signed, np.cumsum(lengths)[:-1])])
+    return score_sums(z, "score_sum", Term(ScoreSums(smooth_score(score), 1), rows))[0]

@@ -1,5 +1,6 @@
 """How the solve of a model that the user changed and solved has ended."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,27 +12,28 @@ from .model import read_beta
 from .solver import termination_of
 
 TOLERANCE = 1e-5
+LONGEST_TEXT = 200
+# The terminations of `pyomo.contrib.solver` and of APPSI, by name.
+NEWER_CONDITIONS = {
+    **dict.fromkeys(["convergenceCriteriaSatisfied", "optimal"], Termination.LOCALLY_OPTIMAL),
+    **dict.fromkeys(["provenInfeasible", "locallyInfeasible", "infeasible"], Termination.INFEASIBLE),
+    **dict.fromkeys(["iterationLimit", "maxIterations"], Termination.ITERATION_LIMIT),
+    "maxTimeLimit": Termination.TIME_LIMIT,
+    "unbounded": Termination.UNBOUNDED,
+}
+UNSOLVED = "The variables do not hold the values of a recorded solve. Solve, load, and pass the results."
 
 
 def read_outcome(model: Any, program: Program, results: Any) -> tuple[Outcome, str, float]:
     """The outcome, the solver's name and its seconds."""
-    beta = read_beta(model, program.design.encoding.names)
-    values, run, seconds = getattr(model, "_last_solve", ([], None, 0.0))
-    loaded = model.solutions[0] if len(model.solutions) else None
-    ours = run is not None and all(variable.value == value for variable, value in values)
-    theirs = loaded and all(v.value == entry["Value"] for v, entry in loaded._entry["variable"].values())
-    solver = "ipopt" if ours else "pyomo"
-    if run is not None and ours:
-        outcome = Outcome(beta, run.termination, run.iterations, run.message)
-    elif results is not None and (theirs or not (loaded or run or len(results.solution))):
-        outcome = Outcome(beta, termination_of(results), message=str(results.solver.message))
-    elif loaded and theirs:
-        status, message = (str(loaded._metadata[name]) for name in ("status", "message"))
-        solved = status.lower().endswith("optimal") or "Optimal" in message
-        outcome = Outcome(beta, Termination.LOCALLY_OPTIMAL if solved else Termination.FAILED, message=message)
+    beta, ours = read_beta(model, program), getattr(model, "_last_solve", None)
+    if ours is not None and ours.is_loaded:
+        outcome = Outcome(beta, ours.termination, ours.iterations, ours.message, tuple(ours.trace))
+        solver, seconds = "bonmin" if ours.has_integers else "ipopt", ours.seconds
     else:
-        message = "The variables do not hold the values of a recorded solve. Solve, load, and pass the results."
-        outcome = Outcome(beta, Termination.UNSOLVED, message=message)
+        newer = hasattr(results, "solution_loader")
+        termination, message = _by_newer_results(results) if newer else _by_older_results(model, results, ours)
+        outcome, solver, seconds = Outcome(beta, termination, message=message), "pyomo", 0.0
     if not np.isfinite(beta).all():
         outcome = outcome._replace(beta=None, termination=Termination.FAILED)
     elif outcome.termination == Termination.LOCALLY_OPTIMAL and (broken := _first_violated(model)):
@@ -39,16 +41,66 @@ def read_outcome(model: Any, program: Program, results: Any) -> tuple[Outcome, s
     return outcome, solver, seconds
 
 
-def _first_violated(model: Any) -> str | None:
-    """Among the user's own constraints and bounds. The fairness blocks are verified from θ instead."""
+def added_constraints(model: Any) -> list[str]:
+    """What the user has added to a model from `to_pyomo`: constraints, bounds, fixed values and domains, as text."""
+    ours = {id(each) for each in model._built_constraints}
+    added = [f"{each.name}: {each.expr}" for each in _constraints(model) if id(each) not in ours]
+    for block in model.block_data_objects(active=True):
+        if hasattr(block, "_fairness") and not any(block is each.block for each in model._built_blocks):
+            added.append(f"{block.name}: a fairness constraint on {', '.join(getattr(block, 'columns', ()))}")
+    for variable, bounds, fixed in model._built_variables:
+        if variable.fixed and not fixed:
+            added.append(f"{variable.name} == {variable.value}")
+        elif variable.bounds != bounds:
+            lower, upper = variable.bounds
+            added.append(" <= ".join(str(each) for each in (lower, variable.name, upper) if each is not None))
+        if not variable.is_continuous():
+            added.append(f"{variable.name} is a whole number")
+    return [text if len(text) <= LONGEST_TEXT else f"{text[: LONGEST_TEXT - 50]} ... {text[-45:]}" for text in added]
+
+
+def _by_newer_results(results: Any) -> tuple[Termination, str]:
+    name, loader = results.termination_condition.name, results.solution_loader
+    termination = NEWER_CONDITIONS.get(name, Termination.FAILED)
+    if termination.is_solved:
+        values = loader.get_vars() if hasattr(loader, "get_vars") else loader.get_primals()
+        if any(variable.value != value for variable, value in values.items()):
+            return Termination.UNSOLVED, UNSOLVED
+    return termination, name
+
+
+def _by_older_results(model: Any, results: Any, ours: Any) -> tuple[Termination, str]:
+    recorded = model.solutions[0] if len(model.solutions) else None
+    # Pyomo has no public way to read what a solver left in `model.solutions`.
+    entries, about = getattr(recorded, "_entry", None), getattr(recorded, "_metadata", {})
+    loaded = entries and all(variable.value == entry["Value"] for variable, entry in entries["variable"].values())
+    if results is not None and (loaded or not (entries or ours or len(results.solution))):
+        return termination_of(results), str(results.solver.message)
+    if not loaded:
+        return Termination.UNSOLVED, UNSOLVED
+    status, message = (str(about.get(name, "")) for name in ("status", "message"))
+    solved = status.lower().endswith("optimal") or "Optimal" in message
+    return Termination.LOCALLY_OPTIMAL if solved else Termination.FAILED, message
+
+
+def _constraints(model: Any) -> Iterator[Any]:
+    """Those outside the fairness blocks."""
     for constraint in model.component_data_objects(pyo.Constraint, active=True):
         if not hasattr(constraint.parent_block(), "_fairness"):
-            value = pyo.value(constraint.body, exception=False)
-            if value is None or constraint.slack() < -TOLERANCE * max(1, abs(value)):
-                return constraint.name
+            yield constraint
+
+
+def _first_violated(model: Any) -> str | None:
+    """Among the user's own constraints, bounds and domains. The fairness blocks are verified from θ instead."""
+    for constraint in _constraints(model):
+        value = pyo.value(constraint.body, exception=False)
+        if value is None or constraint.slack() < -TOLERANCE * max(1, abs(value)):
+            return constraint.name
     for variable in model.component_data_objects(pyo.Var, active=True):
         if variable.value is not None:
             lower, upper = (variable.value if bound is None else bound for bound in variable.bounds)
             if max(lower - variable.value, variable.value - upper) > TOLERANCE * max(1, abs(variable.value)):
                 return f"The bound on {variable.name}"
+            if variable.is_integer() and not variable.stale and abs(variable.value - round(variable.value)) > TOLERANCE:
+                return f"The domain of {variable.name}"
     return None

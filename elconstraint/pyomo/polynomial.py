@@ -5,17 +5,21 @@ from typing import Any
 import pyomo.environ as pyo
 from pyomo.core.expr import numeric_expr as nodes
 
-from .rowsum import RowSum
+from ..base.errors import InputError
+from .sum_over_rows import SumOverRows
 
 
 def is_leaf(node: Any) -> bool:
     """A free variable, or a sum over rows, which the algebra treats as one."""
-    return isinstance(node, RowSum) or (node.is_variable_type() and not node.fixed)
+    return isinstance(node, SumOverRows) or (node.is_variable_type() and not node.fixed)
 
 
 def constant_value(node: Any) -> float | None:
     if not pyo.is_potentially_variable(node) or (node.is_variable_type() and node.fixed):
-        return float(pyo.value(node))
+        value = pyo.value(node, exception=False)
+        if value is None:
+            raise InputError(f"{node} has no value, and the solver is not free to give it one.")
+        return float(value)
     return None
 
 
@@ -28,41 +32,36 @@ class PolynomialTerms:
         self.quadratic: list[tuple[int, float, Any, Any]] = []
         self.rest: list[tuple[int, float, Any]] = []
         for row, body in enumerate(bodies):
-            self._add(row, 1.0, body)
+            waiting = [(1.0, body)]  # a stack, since a model may nest deeper than Python may recurse
+            while waiting:
+                waiting += self._split(row, *waiting.pop())[::-1]
 
-    def _add(self, row: int, factor: float, node: Any) -> None:
+    def _split(self, row: int, factor: float, node: Any) -> list[tuple[float, Any]]:
+        """Record factor · node as one term, or give the parts of which it is the sum."""
         if (constant := constant_value(node)) is not None:
             self.constants[row] += factor * constant
         elif is_leaf(node):
             self.linear.append((row, factor, node))
         elif isinstance(node, nodes.SumExpression) or node.is_named_expression_type():
-            for part in node.args:
-                self._add(row, factor, part)
+            return [(factor, part) for part in node.args]
         elif isinstance(node, nodes.NegationExpression):
-            self._add(row, -factor, node.args[0])
-        elif not self._add_product(row, factor, node):
+            return [(-factor, node.args[0])]
+        elif isinstance(node, nodes.DivisionExpression) and (divisor := constant_value(node.args[1])):
+            return [(factor / divisor, node.args[0])]
+        elif isinstance(node, nodes.ProductExpression):
+            return self._split_product(row, factor, node, *node.args)
+        elif isinstance(node, nodes.PowExpression) and constant_value(node.args[1]) == 2:
+            return self._split_product(row, factor, node, node.args[0], node.args[0])
+        else:
             self.rest.append((row, factor, node))
+        return []
 
-    def _add_product(self, row: int, factor: float, node: Any) -> bool:
-        if not isinstance(node, nodes.ProductExpression | nodes.DivisionExpression | nodes.PowExpression):
-            return False
-        left, right = node.args
-        left_value, right_value = constant_value(left), constant_value(right)
-        if isinstance(node, nodes.DivisionExpression):
-            right_value = 1 / right_value if right_value else None
-            if right_value is None:
-                return False
-            left_value = None
-        elif isinstance(node, nodes.PowExpression):
-            if right_value != 2:
-                return False
-            right, right_value = left, left_value
-        if left_value is not None:
-            self._add(row, factor * left_value, right)
-        elif right_value is not None:
-            self._add(row, factor * right_value, left)
-        elif is_leaf(left) and is_leaf(right):
+    def _split_product(self, row: int, factor: float, node: Any, left: Any, right: Any) -> list[tuple[float, Any]]:
+        for one, other in ((left, right), (right, left)):
+            if (constant := constant_value(one)) is not None:
+                return [(factor * constant, other)]
+        if is_leaf(left) and is_leaf(right):
             self.quadratic.append((row, factor, left, right))
         else:
-            return False
-        return True
+            self.rest.append((row, factor, node))
+        return []

@@ -1,7 +1,6 @@
 """Exact sparse derivatives of a user's non-linear expressions, by translating them to CasADi."""
 
 import operator
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +11,8 @@ from pyomo.core.expr import relational_expr as relations
 
 from ..base.blocks import Array
 from ..base.errors import InputError
+from ..nlp.locks import CASADI_LOCK
 from .polynomial import constant_value, is_leaf
-
-CASADI_LOCK = threading.RLock()  # CasADi's symbols are counted without a lock of their own
 
 FUNCTIONS = {
     **{
@@ -31,7 +29,9 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     nodes.PowExpression: operator.pow,
     nodes.NegationExpression: operator.neg,
     nodes.Expr_ifExpression: casadi.if_else,
-    relations.InequalityExpression: operator.le,
+    nodes.MaxExpression: lambda *parts: casadi.mmax(casadi.vertcat(*parts)),
+    nodes.MinExpression: lambda *parts: casadi.mmin(casadi.vertcat(*parts)),
+    relations.NotEqualExpression: operator.ne,
     relations.EqualityExpression: operator.eq,
 }
 
@@ -53,9 +53,7 @@ class Symbolic:
                 except NotImplementedError as error:
                     raise InputError(f"{names(row)} uses {error}, which IPOPT cannot differentiate.") from None
             self.rows, self.leaves = (np.array(list(bodies), dtype=int), np.array(list(self._symbols), dtype=int))
-            self._compile(
-                casadi.SX(casadi.vertcat(*bodies.values())), casadi.SX(casadi.vertcat(*self._symbols.values()))
-            )
+            self._compile(*(casadi.vertcat(casadi.SX(0, 1), *each.values()) for each in (bodies, self._symbols)))
             self._symbols.clear()
             self._seen.clear()
 
@@ -65,9 +63,9 @@ class Symbolic:
         hessian = casadi.tril(casadi.hessian(casadi.dot(multipliers, values), x)[0])
         self._first = casadi.Function("first", [x], [casadi.densify(values), jacobian.nz[:]])
         self._second = casadi.Function("second", [x, multipliers], [hessian.nz[:]])
-        rows, columns = jacobian.sparsity().get_triplet()
+        rows, columns = np.array(jacobian.sparsity().get_triplet(), dtype=int)
         self.jacobian_index = self.rows[rows], self.leaves[columns]
-        rows, columns = hessian.sparsity().get_triplet()
+        rows, columns = np.array(hessian.sparsity().get_triplet(), dtype=int)
         self.hessian_index = self.leaves[rows], self.leaves[columns]
 
     def first(self, leaves: Array) -> list[Array]:
@@ -76,17 +74,25 @@ class Symbolic:
     def second(self, leaves: Array, multipliers: Array) -> Array:
         return self._second(leaves[self.leaves], multipliers[self.rows]).full().ravel()
 
-    def _translate(self, node: Any) -> Any:
-        if id(node) in self._seen:
-            return self._seen[id(node)]
-        if (constant := constant_value(node)) is not None:
-            return constant
-        if is_leaf(node):
-            made = self._symbols.setdefault(self._place(node), casadi.SX.sym("x"))
-        else:
-            made = _operation(node)(*map(self._translate, node.args))
-        self._seen[id(node)] = made
-        return made
+    def _translate(self, root: Any) -> Any:
+        """Each node once, after its arguments. The stack is our own, since a model may nest very deeply."""
+        seen, waiting = self._seen, [(root, False)]
+        while waiting:
+            node, ready = waiting.pop()
+            if ready:
+                arguments = [seen[id(argument)] for argument in node.args]
+                constant = all(isinstance(argument, float) for argument in arguments)
+                operation = _operation(node)
+                seen[id(node)] = float(operation(*map(casadi.DM, arguments))) if constant else operation(*arguments)
+            elif id(node) in seen:
+                continue
+            elif (value := constant_value(node)) is not None:
+                seen[id(node)] = value
+            elif is_leaf(node):
+                seen[id(node)] = self._symbols.setdefault(self._place(node), casadi.SX.sym("x"))
+            else:
+                waiting += [(node, True), *((argument, False) for argument in node.args)]
+        return seen[id(root)]
 
 
 def _operation(node: Any) -> Callable[..., Any]:
@@ -94,9 +100,16 @@ def _operation(node: Any) -> Callable[..., Any]:
         return lambda inner: inner
     if isinstance(node, nodes.UnaryFunctionExpression) and node.getname() in FUNCTIONS:
         return FUNCTIONS[node.getname()]
-    if getattr(node, "strict", False) is True:
-        return operator.lt
+    if isinstance(node, relations.InequalityExpression):
+        return _below(node.strict)
+    if isinstance(node, relations.RangedExpression):
+        first, second = map(_below, node.strict)
+        return lambda lower, body, upper: casadi.logic_and(first(lower, body), second(body, upper))
     for kind, operation in OPERATORS.items():
         if isinstance(node, kind):
             return operation
     raise NotImplementedError(f"{node.getname()}()")
+
+
+def _below(strict: bool) -> Callable[[Any, Any], Any]:
+    return operator.lt if strict else operator.le

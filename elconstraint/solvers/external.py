@@ -3,7 +3,6 @@
 import logging
 import re
 import subprocess
-import threading
 import time
 from typing import Any
 
@@ -15,13 +14,14 @@ from pyomo.opt import SolverStatus
 
 from ..base.errors import InputError
 from ..base.termination import Termination
+from ..nlp.locks import fork_safe_lock
 from ..program import Program
 from ..program.start import boundary_start
 from ..pyomo.model import build_model, read_beta
 from ..pyomo.solver import termination_of
 from . import Outcome, Request, Solver
 
-_LOCK = threading.Lock()  # Pyomo keeps one stack of temporary files for the whole process
+_LOCK = fork_safe_lock()  # Pyomo keeps one stack of temporary files for the whole process
 IPOPT_DEFAULTS = {"tol": 1e-9, "bound_relax_factor": 0, "mu_init": 1e-4, "slack_bound_push": 1e-6}
 
 
@@ -65,5 +65,5 @@ def _solve(member: str, program: Program, request: Request) -> Outcome:
             return Outcome(None, termination_of(results), message=str(results.solver.message))
         model.solutions.load_from(results)
     counted = re.search(r"Number of Iterations\.*: (\d+)", str(getattr(solver, "_log", "")))
-    beta = read_beta(model, program.design.encoding.names)
+    beta = read_beta(model, program)
     return Outcome(beta, termination_of(results), int(counted[1]) if counted else 0, str(results.solver.message))

@@ -1,15 +1,9 @@
-"""IPOPT on the vectorised Pyomo model, through SolverFactory("elconstraint")."""
+"""IPOPT on the vectorised Pyomo model, as under SolverFactory("elconstraint")."""
 
-import time
-
-import pyomo.environ as pyo
-
+from ..nlp.ipopt import HOW_TO_GET, Ipopt, binding_module
 from ..program import Program
-from ..program.start import boundary_start
-from ..pyomo.ipopt import HOW_TO_GET, binding_module
-from ..pyomo.model import build_model, read_beta
-from ..pyomo.solver import termination_of
 from . import Outcome, Request, Solver
+from .vectorized import solve_vectorized
 
 
 def describe(name: str) -> Solver:
@@ -18,9 +12,4 @@ def describe(name: str) -> Solver:
 
 
 def solve(program: Program, request: Request) -> Outcome:
-    model = build_model(program, boundary_start(program, request.start, request.deadline), vectorized=True)
-    results = pyo.SolverFactory("elconstraint").solve(
-        model, options=request.options, timelimit=request.deadline - time.monotonic()
-    )
-    beta = read_beta(model, program.design.encoding.names)
-    return Outcome(beta, termination_of(results), results.solver.iterations, results.solver.message)
+    return solve_vectorized(program, request, Ipopt(request.options, request.deadline))

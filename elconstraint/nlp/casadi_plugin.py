@@ -1,4 +1,4 @@
-"""IPOPT through CasADi's wheel, so that `pip install` is enough."""
+"""Any of the solvers in CasADi's wheel, on a program whose functions are NumPy callbacks."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from ..base.blocks import Array
-from ..base.errors import InputError
-from .scaled import Attempt, Scaled
-from .symbolic import CASADI_LOCK
+from .description import Attempt
+from .locks import CASADI_LOCK
+from .scaled import Scaled
 
-NAME = "CasADi"
 QUIET = {"print_time": False, "show_eval_warnings": False, "error_on_fail": False}
+NO_EXTRAS = {"no_nlp_grad": True, "calc_lam_p": False, "inputs_check": False}
 
 
 class _Callback(casadi.Callback):
@@ -53,18 +53,10 @@ def _by_columns(rows: Array, columns: Array, shape: tuple[int, int]) -> tuple[An
     return casadi.Sparsity(*shape, matrix.indptr.tolist(), matrix.indices.tolist()), matrix.data
 
 
-def checked(options: dict[str, Any]) -> dict[str, Any]:
-    with CASADI_LOCK:
-        x = casadi.SX.sym("x")
-        for name, value in options.items():
-            try:
-                casadi.nlpsol("probe", "ipopt", {"x": x, "f": x}, {"ipopt": {name: value}})
-            except RuntimeError:
-                raise InputError(f"IPOPT has no option {name!r} that takes {value!r}.") from None
-    return options
-
-
-def solve(problem: Scaled, attempt: Attempt, options: dict[str, Any]) -> tuple[Array, Array, Array, str, int]:
+def run_plugin(
+    name: str, problem: Scaled, attempt: Attempt, settings: dict[str, Any]
+) -> tuple[Array, Array, Array, dict[str, Any]]:
+    """The point, the multipliers of the rows and of the bounds, and CasADi's statistics."""
     with CASADI_LOCK:
         n, m = len(attempt.x), len(problem.row_scale)
         x, none, one, rows = (casadi.Sparsity.dense(size, 1) for size in (n, 0, 1, m))
@@ -84,11 +76,11 @@ def solve(problem: Scaled, attempt: Attempt, options: dict[str, Any]) -> tuple[A
         }
         symbol = casadi.MX.sym("x", n)
         objective, constraints = values(symbol, casadi.MX(0, 1))
-        settings = (
-            QUIET | derivatives | {"ipopt": options, "no_nlp_grad": True, "calc_lam_p": False, "inputs_check": False}
-        )
-        ipopt = casadi.nlpsol("ipopt", "ipopt", {"x": symbol, "f": objective, "g": constraints}, settings)
+        program = {"x": symbol, "f": objective, "g": constraints}
+        solver = casadi.nlpsol(name, name, program, QUIET | NO_EXTRAS | derivatives | settings)
         (lbx, ubx), (lbg, ubg) = attempt.bounds, attempt.row_bounds
-        found = ipopt(x0=attempt.x, lam_g0=0 if attempt.y is None else attempt.y, lbx=lbx, ubx=ubx, lbg=lbg, ubg=ubg)
-        point, y, bound_multipliers = (found[name].full().ravel() for name in ("x", "lam_g", "lam_x"))
-        return point, y, bound_multipliers, ipopt.stats()["return_status"], ipopt.stats().get("iter_count", 0)
+        warm = {"lam_g0": attempt.y, "lam_x0": attempt.bound_multipliers}
+        warm = {key: value for key, value in warm.items() if value is not None}
+        found = solver(x0=attempt.x, lbx=lbx, ubx=ubx, lbg=lbg, ubg=ubg, **warm)
+        point, y, bound_multipliers = (found[key].full().ravel() for key in ("x", "lam_g", "lam_x"))
+        return point, y, bound_multipliers, solver.stats()

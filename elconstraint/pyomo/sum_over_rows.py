@@ -1,12 +1,12 @@
 """A Pyomo expression for a sum over rows that NumPy evaluates."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pyomo.core.expr.numeric_expr import NumericExpression
-from pyomo.repn.ampl import _operator_handles as nl_writer_handlers
 
 from ..base.errors import InputError
 from ..constraints.terms import Term
@@ -36,8 +36,11 @@ class SummedTerm(Shared):
     term: Term
 
 
-class RowSum(NumericExpression):
-    """One output of a term. Its arguments are θ, the intercept, then the term's λ."""
+class SumOverRows(NumericExpression):
+    """One output of a term. Its arguments are θ, the intercept, then the term's λ.
+
+    A fairness block changes its numbers by giving its nodes another `source`, which leaves a clone's alone.
+    """
 
     __slots__ = ("_arguments", "output", "source")
     PRECEDENCE = None
@@ -55,8 +58,8 @@ class RowSum(NumericExpression):
     def getname(self, *args: Any, **kwargs: Any) -> str:
         return self.source.label
 
-    def create_node_with_local_data(self, args: Sequence[Any], classtype: Any = None) -> "RowSum":
-        return RowSum(args, self.source, self.output)
+    def create_node_with_local_data(self, args: Sequence[Any], classtype: Any = None) -> "SumOverRows":
+        return SumOverRows(args, self.source, self.output)
 
     def _apply_operation(self, result: Sequence[float]) -> float:
         features = self.source.features
@@ -80,4 +83,7 @@ def _refuse_to_write(*_: Any) -> None:
     )
 
 
-nl_writer_handlers[RowSum] = _refuse_to_write
+with suppress(ImportError, TypeError):  # a private name, and only a better message depends on it
+    from pyomo.repn.ampl import _operator_handles
+
+    _operator_handles[SumOverRows] = _refuse_to_write

@@ -8,7 +8,7 @@ import pyomo.environ as pyo
 from ..base.blocks import Array
 from ..base.errors import InputError
 from ..program.derivatives import SumsAtPoint, TermSums
-from .rowsum import RowSum, SummedTerm
+from .sum_over_rows import SummedTerm, SumOverRows
 
 
 def is_free(argument: Any) -> bool:
@@ -17,14 +17,15 @@ def is_free(argument: Any) -> bool:
     return bool(pyo.is_potentially_variable(argument) and not argument.fixed)
 
 
-class Group:
+class SharedPass:
     """All the sums on one set of margins, which share each pass over the rows."""
 
-    def __init__(self, nodes: list[RowSum]) -> None:
+    def __init__(self, nodes: list[SumOverRows]) -> None:
         self.nodes, self.features = nodes, nodes[0].source.features
         self.width = len(self.features.design.shift) + 1
-        by_source: dict[tuple[SummedTerm, tuple[int, ...]], RowSum] = {self._key(node): node for node in nodes}
-        self.sums = TermSums(self.features.work, [source.term for source, _ in by_source])
+        by_source: dict[tuple[SummedTerm, tuple[int, ...]], SumOverRows] = {self._key(node): node for node in nodes}
+        self._one_of_each = list(by_source.values())
+        self.reread_terms()
         starts = {key: outputs.start for key, outputs in zip(by_source, self.sums.output_slices, strict=True)}
         self.outputs = np.array([starts[self._key(node)] + node.output for node in nodes])
         arguments = [*nodes[0].args[: self.width], *(a for n in by_source.values() for a in n.args[self.width :])]
@@ -37,7 +38,10 @@ class Group:
         self.shift[: self.width - 1] = self.features.design.shift
         self.absorbed = False  # whether the intercept's variable already stands for that shifted intercept
 
-    def _key(self, node: RowSum) -> tuple[SummedTerm, tuple[int, ...]]:
+    def reread_terms(self) -> None:
+        self.sums = TermSums(self.features.work, [node.source.term for node in self._one_of_each])
+
+    def _key(self, node: SumOverRows) -> tuple[SummedTerm, tuple[int, ...]]:
         return node.source, tuple(map(id, node.args[self.width :]))
 
     def offset(self, values: Array) -> float:
@@ -48,10 +52,15 @@ class Group:
         inputs[self.free] = values
         return inputs
 
-    def first(self, values: Array) -> tuple[SumsAtPoint, Array, Array]:
-        """The outputs and their Jacobian, at these values of `variables`."""
+    def shifted(self, values: Array) -> Array:
+        """θ, the intercept of the centred matrix, and λ."""
         inputs = self._with(values)
         inputs[self.width - 1] += 0 if self.absorbed else self.offset(values)
+        return inputs
+
+    def first(self, values: Array) -> tuple[SumsAtPoint, Array, Array]:
+        """The outputs and their Jacobian, at these values of `variables`."""
+        inputs = self.shifted(values)
         at = self.sums.evaluate(inputs[: self.width], inputs[self.width :])
         return at, at.values[self.outputs], self._chained(at.jacobian[self.outputs])
 
@@ -65,9 +74,9 @@ class Group:
         return derivatives if len(self.free) == len(self.shift) else derivatives[:, self.free]
 
 
-def group_sums(nodes: list[RowSum]) -> list[Group]:
-    groups: dict[Any, list[RowSum]] = {}
+def shared_passes(nodes: list[SumOverRows]) -> list[SharedPass]:
+    passes: dict[Any, list[SumOverRows]] = {}
     for node in nodes:
         features = node.source.features
-        groups.setdefault((features, *map(id, node.args[: len(features.design.shift) + 1])), []).append(node)
-    return [Group(members) for members in groups.values()]
+        passes.setdefault((features, *map(id, node.args[: len(features.design.shift) + 1])), []).append(node)
+    return [SharedPass(members) for members in passes.values()]

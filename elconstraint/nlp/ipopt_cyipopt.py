@@ -9,7 +9,8 @@ import numpy as np
 
 from ..base.blocks import Array
 from ..base.errors import InputError
-from .scaled import Attempt, Scaled
+from .description import Attempt
+from .scaled import Scaled
 
 NAME = "cyipopt"
 REAL_OPTION = re.compile("(tol|_time|push|frac|factor|mu_init)$")
@@ -54,6 +55,6 @@ def solve(problem: Scaled, attempt: Attempt, options: dict[str, Any]) -> tuple[A
     ipopt.add_option("check_derivatives_for_naninf", "yes")
     for name, value in options.items():
         ipopt.add_option(name, value)
-    zeros = np.zeros_like(attempt.x)
-    x, info = ipopt.solve(attempt.x) if attempt.y is None else ipopt.solve(attempt.x, attempt.y, zeros, zeros)
+    z = np.zeros_like(attempt.x) if attempt.bound_multipliers is None else attempt.bound_multipliers
+    x, info = ipopt.solve(attempt.x, *(() if attempt.y is None else (attempt.y, (-z).clip(min=0), z.clip(min=0))))
     return x, info["mult_g"], info["mult_x_U"] - info["mult_x_L"], info["status"], iterations[0]

@@ -13,8 +13,10 @@ import numpy as np
 
 from ..base.errors import InputError, choose
 from ..base.termination import Termination
-from .scaled import INSIDE, Attempt, Run, Scaled
+from .description import Attempt, Run
+from .scaled import INSIDE, Scaled
 
+HOW_TO_GET = "Run `pip install casadi`, or `conda install -c conda-forge cyipopt`."
 BINDINGS = {"cyipopt": "ipopt_cyipopt", "casadi": "ipopt_casadi"}
 
 # IPOPT's ApplicationReturnStatus, by number and by name.
@@ -66,7 +68,7 @@ def binding_module(name: str | None = None) -> Any:
 
 
 @contextmanager
-def _deferred_interrupt(problem: Scaled) -> Iterator[None]:
+def deferred_interrupt(problem: Scaled) -> Iterator[None]:
     """Ctrl-C stops IPOPT at its next callback and is raised afterwards. CasADi would swallow it."""
 
     def remember(*_: Any) -> None:
@@ -87,7 +89,7 @@ def _deferred_interrupt(problem: Scaled) -> Iterator[None]:
 
 @dataclass
 class Ipopt:
-    """An engine for `search`. `options` are IPOPT's own, and `binding`."""
+    """An engine for `stages.solve`. `options` are IPOPT's own, and `binding`."""
 
     options: dict[str, Any] = field(default_factory=dict)
     deadline: float = np.inf
@@ -99,6 +101,8 @@ class Ipopt:
         self.binding = binding_module(name)
         if self.binding is None:
             raise InputError(f"IPOPT is not installed{f' through {name}' if name else ''}. {HOW_TO_GET}")
+        if self.options.get("nlp_scaling_method") == "user-scaling":
+            self.options["nlp_scaling_method"] = "none"  # the user's factors are in the program that IPOPT sees
         if self.options:
             self.options = self.binding.checked(self.options)
 
@@ -113,13 +117,10 @@ class Ipopt:
             options["max_iter"] = attempt.patience
         if self.deadline < np.inf:
             options["max_wall_time"] = max(self.deadline - time.monotonic(), 1e-9)
-        with _deferred_interrupt(problem):
+        with deferred_interrupt(problem):
             x, y, bound_multipliers, status, iterations = self.binding.solve(problem, attempt, options | self.options)
         known_status = [pair for number, pair in STATUSES.items() if status in (number, pair[0])]
         name, termination = known_status[0] if known_status else (str(status), Termination.FAILED)
         if name == "Invalid_Option":
             raise InputError(f"IPOPT refuses the options {self.options}.")
         return Run(x, y, bound_multipliers, termination, f"IPOPT ({self.binding.NAME}): {name}", iterations)
-
-
-HOW_TO_GET = "Run `pip install casadi`, or `conda install -c conda-forge cyipopt`."

@@ -1,0 +1,89 @@
+"""Bonmin's branch and bound, from CasADi's wheel."""
+
+import time
+from contextlib import nullcontext, redirect_stdout
+from io import StringIO
+from typing import Any
+
+import numpy as np
+
+from ..base.blocks import Array
+from ..base.errors import InputError
+from ..base.termination import Termination
+from .casadi_plugin import run_plugin
+from .description import Attempt, Run
+from .ipopt import deferred_interrupt
+from .scaled import INSIDE, Scaled
+from .search import FEASIBLE
+
+STATUSES = {
+    "SUCCESS": Termination.LOCALLY_OPTIMAL,
+    "INFEASIBLE": Termination.INFEASIBLE,
+    "CONTINUOUS_UNBOUNDED": Termination.UNBOUNDED,
+    "LIMIT_EXCEEDED": Termination.ITERATION_LIMIT,
+}
+DEFAULTS = {
+    "sb": "yes",
+    "print_level": 0,
+    "constr_viol_tol": 0.8 * INSIDE,
+    "max_iter": 200,  # a node that needs more is at the cone's tip
+    "nlp_failure_behavior": "fathom",
+    "variable_selection": "most-fractional",
+}
+
+
+class _TimeUp(Exception):
+    """Makes every callback answer NaN, on which Bonmin gives up its open nodes."""
+
+
+class _Watched:
+    """The program, with an eye on the clock and on the best feasible point that Bonmin has evaluated.
+
+    Bonmin's own limit counts processor time, and its incumbent is lost when it is stopped from outside.
+    """
+
+    def __init__(self, problem: Scaled, deadline: float) -> None:
+        self.problem, self.deadline = problem, deadline
+        self.best: tuple[float, Array | None] = np.inf, None
+        self.hessians = 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.problem, name)
+
+    def hessian(self, x: Array, y: Array, objective_factor: float) -> Array:
+        self.hessians += 1
+        return self.problem.hessian(x, y, objective_factor)
+
+    def objective(self, x: Array) -> float:
+        problem = self.problem
+        if time.monotonic() > self.deadline and problem.error is None:
+            problem.error = _TimeUp()
+        value, whole = problem.objective(x), x[problem.functions.integer]
+        if value < self.best[0] and np.abs(whole - whole.round()).max() < FEASIBLE:
+            within_bounds = np.abs(x - x.clip(*problem.bounds)).max() < FEASIBLE
+            if within_bounds and problem.violations(x).max(initial=0) < FEASIBLE:
+                self.best = value, x.copy()
+        return value
+
+
+def branch_and_bound(problem: Scaled, x: Array, options: dict[str, Any], deadline: float, tee: bool) -> Run:
+    """The best whole point found, which is NaN if there is none."""
+    watched: Any = _Watched(problem, deadline)
+    settings = {"discrete": problem.functions.integer.tolist(), "bonmin": DEFAULTS | options}
+    if deadline < np.inf:
+        settings["bonmin"].setdefault("time_limit", max(deadline - time.monotonic(), 0.01))
+    with deferred_interrupt(problem), nullcontext() if tee else redirect_stdout(StringIO()):
+        try:
+            attempt = Attempt(x, None, problem.bounds, problem.row_bounds)
+            status = run_plugin("bonmin", watched, attempt, settings)[3]["return_status"]
+        except RuntimeError as error:
+            if options and "option" in str(error).lower():
+                raise InputError(f"Bonmin refuses the options {options}.") from None
+            status = "MINLP_ERROR"
+        if isinstance(problem.error, _TimeUp):
+            problem.error, status = None, "LIMIT_EXCEEDED"
+    termination = STATUSES.get(status, Termination.FAILED)
+    if termination.is_limit and ("time_limit" in options or time.monotonic() > deadline):
+        termination = Termination.TIME_LIMIT
+    best = np.full_like(x, np.nan) if watched.best[1] is None else watched.best[1]
+    return Run(best, 0 * problem.row_scale, 0 * x, termination, f"Bonmin: {status}", watched.hessians)

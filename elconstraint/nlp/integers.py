@@ -1,0 +1,61 @@
+"""The stages for a program with integer variables.
+
+- the continuous relaxation, by the usual stages, which keeps the root of the tree away from the cone's tip;
+- branch and bound;
+- whole numbers fixed: the rest is solved again, which verifies the tests and gives the multipliers.
+"""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from ..base.blocks import Array
+from ..base.termination import Termination
+from ..program.outcome import Step
+from . import stages
+from .bonmin import branch_and_bound
+from .description import Run
+from .scaled import Scaled
+from .search import FEASIBLE, SOLVED, Engine, Search
+
+PROVED = "Every branch was closed, which proves a global optimum only if the model is convex."
+BEST_SO_FAR = "The variables hold the best feasible point found."
+NONE_FOUND = "No feasible point was found."
+
+
+def solve_with_integers(
+    problem: Scaled, engine: Engine, starts: stages.Starts, options: dict[str, Any], deadline: float
+) -> tuple[Run, list[Step]]:
+    root, trace = stages.solve(problem, engine, starts._replace(own=None))
+    problem.exact = True
+    tree = root._replace(x=np.full_like(root.x, np.nan))
+    if not root.termination.is_limit:
+        x = root.x if root.termination == SOLVED else starts.x
+        tree = branch_and_bound(problem, x, options, deadline, getattr(engine, "tee", False))
+        trace.append(Step("branch and bound", tree.iterations, tree.message))
+    whole = problem.functions.integer
+    points = [x for x in (tree.x, starts.own) if x is not None and np.abs(x - x.round())[whole].max() < FEASIBLE]
+    runs = [run for x in points if (run := _with_integers_fixed(problem, engine, x, trace))]
+    if not runs:
+        termination = Termination.FAILED if tree.termination == SOLVED else tree.termination
+        x = starts.x if starts.own is None else starts.own
+        return tree._replace(x=x, termination=termination, message=f"{tree.message}. {NONE_FOUND}"), trace
+    best = min(runs, key=lambda run: problem.objective(run.x))
+    finished = tree.termination == SOLVED
+    termination = tree.termination if finished or tree.termination.is_limit else Termination.FAILED
+    return best._replace(
+        termination=termination, message=f"{tree.message}. {PROVED if finished else BEST_SO_FAR}"
+    ), trace
+
+
+def _with_integers_fixed(problem: Scaled, engine: Engine, x: Array, trace: list[Step]) -> Run | None:
+    """None if x is not feasible."""
+    whole, fixed = problem.functions.integer, copy(problem)
+    x, feasible = Search(problem, engine).completed(np.where(whole, x.round() + 0.0, x))
+    if not feasible and problem.violations(x).max(initial=0) > 100 * FEASIBLE:
+        return None
+    fixed.bounds = np.where(whole, x.clip(*problem.bounds), problem.bounds)
+    run, steps = stages.solve(fixed, engine, stages.Starts(x, 0 * problem.row_scale, x))
+    trace += [step._replace(stage="whole numbers fixed") for step in steps]
+    return run if stages.is_feasible(problem, run.x) else None
