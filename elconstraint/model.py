@@ -26,6 +26,11 @@ class LinearModel:
     classes: Classes | None
     decision_threshold: float
 
+    @property
+    def cut(self) -> float:
+        """A margin above this gives the positive class."""
+        return margin_cut(self.decision_threshold)
+
     def decision_function(self, X: Any) -> Any:
         return self._apply(X, lambda z: z)
 
@@ -35,7 +40,7 @@ class LinearModel:
         return self._apply(X, lambda z: np.column_stack([PROBABILITY(-z), PROBABILITY(z)]))
 
     def predict(self, X: Any) -> Any:
-        classes, cut = self.classes, margin_cut(self.decision_threshold)
+        classes, cut = self.classes, self.cut
         return self._apply(X, lambda z: classes.decode(z > cut) if classes else z)
 
     def _apply(self, X: Any, of_margins: Any) -> Any:

@@ -153,9 +153,9 @@ def test_columns_are_matched_by_name_and_a_new_category_is_counted():
         model.predict(FEATURES.head(2).assign(town="west"))
 
 
-def test_missing_sensitive_groups_are_a_group():
+def test_missing_sensitive_values_are_counted():
     model = fit(TABLE.assign(sex=TABLE["sex"].mask(TABLE.index < 40)))
-    assert model.result_.setting["sensitive"] == ["sex: 3 groups, 40 missing"]
+    assert model.result_.setting["sensitive"] == ["sex: 2 groups, 40 missing"]
 
 
 @pytest.mark.parametrize(

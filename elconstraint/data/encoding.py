@@ -1,101 +1,248 @@
 """How feature columns become numbers. It is learnt in training, saved with the model and applied to new rows."""
 
+import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import pandas as pd
+from scipy import sparse, special
 
 from ..base.blocks import Array
-from ..base.errors import DataWarning, InputError, Place, listing
+from ..base.errors import Argument, DataWarning, InputError, Place, listing, unknown
+from .curves import ramps
 from .levels import MISSING, encode_levels, level_name
 from .matrix import Matrix
 from .table import Table
 
+OTHER = "(other)"
+SUREST = 1e-6  # a base score is kept this far from 0 and 1, whose log odds are infinite
+
 
 @dataclass(frozen=True)
 class Numeric:
+    """A quantity, which enters the margin as a straight line or as a curve."""
+
     name: str
     median: float  # stands in for a missing value
-    scale: float  # the unit in which penalties measure the coefficient
+    scale: float  # the unit in which penalties measure a straight line's coefficient
     missing: int  # training rows without a value; if any, the column gets an indicator
+    knots: tuple[float, ...] = ()  # of its curve
+    direction: int = 0  # 1 or -1 if it is monotone
+    log_odds: bool = False  # it holds probabilities, and the fields above speak of their log odds
+    unit: str = ""
+    missing_values: tuple[str | float, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """Its encoded columns, but for the indicator of a missing value."""
+        name = f"logit({self.name})" if self.log_odds else self.name
+        return [f"{name}: {level_name(a)} to {level_name(b)}" for a, b in pairwise(self.knots)] or [name]
+
+    def effect(self, theta: Array) -> pd.Series:
+        """What it adds to the margin at its knots, or at two points of its line. `theta` is its own."""
+        if self.knots:
+            return pd.Series(np.append(0, np.cumsum(theta)), list(self.knots), name=self.name)
+        points = self.median + np.array([-self.scale, self.scale])
+        return pd.Series(theta[0] * points, points, name=self.name)
 
 
 @dataclass(frozen=True)
 class Categorical:
+    """Categories, each with a column of its own. If monotone, each column is the step up from the level before."""
+
     name: str
     levels: list[str]
     missing: int
+    direction: int = 0  # 1 or -1 if it is monotone in the order of `levels`
+    fallback: str | None = None  # the level of any value that is not in `levels`; without one, it adds nothing
+    rare_share: float | None = None  # of training rows in rare categories, which foretells that of unseen ones
+    missing_values: tuple[str | float, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """Its encoded columns."""
+        if not self.direction:
+            return [f"{self.name}={level}" for level in self.levels]
+        return [f"{self.name}{'=' if level == MISSING else '>='}{level}" for level in self.levels[1:]]
+
+    def steps(self) -> Array:
+        """Encoded columns by levels, 0/1, of a monotone feature. A missing value stands outside the order."""
+        steps = np.triu(np.ones((len(self.levels), len(self.levels))))[1:]
+        if self.levels[-1] == MISSING:
+            steps[:-1, -1] = 0
+        return steps
+
+    def by_level(self, theta: Array) -> Array:
+        """What each level adds to the margin. `theta` is its own."""
+        return theta @ self.steps() if self.direction else theta
+
+    def effect(self, theta: Array) -> pd.Series:
+        """`by_level`, with the levels' names."""
+        return pd.Series(self.by_level(theta), self.levels, name=self.name)
+
+    def codes(self, table: Table) -> tuple[Array, Array]:
+        """Each row's position in `levels`, which is -1 if it has none, and which rows' values are not in them."""
+        codes = encode_levels(table.factor(self.name), self.levels)
+        unseen = codes < 0
+        if self.fallback is not None:
+            codes[unseen] = self.levels.index(self.fallback)
+        return codes, unseen
 
 
 @dataclass(frozen=True)
 class Encoding:
+    """The encoded columns are the numbers, the indicators of missing numbers, then the categories."""
+
     numeric: list[Numeric]
-    categorical: list[Categorical]
+    categorical: list[Categorical]  # the monotone ones first
     inputs: list[str]  # every column of the training table, in order, used or not
     named: bool  # whether those names were the user's
+    base_score: str | None = None  # the column that holds another model's score
 
     @cached_property
     def columns(self) -> list[str]:
         """The input columns that the model reads."""
-        used = {feature.name for features in (self.numeric, self.categorical) for feature in features}
-        return [name for name in self.inputs if name in used]
+        return [name for name in self.inputs if name in self._features]
 
     @cached_property
     def names(self) -> list[str]:
-        """The encoded columns: numbers, indicators of missing numbers, then categories."""
-        names = [
-            *(feature.name for feature in self.numeric),
-            *(f"{feature.name}={MISSING}" for feature in self.numeric if feature.missing),
-            *(f"{feature.name}={level}" for feature in self.categorical for level in feature.levels),
-        ]
+        """The encoded columns."""
+        names = [name for _, own in self._runs for name in own]
         if len(set(names)) < len(names):
             clash = next(name for name in names if names.count(name) > 1)
             raise InputError(f"Two features would both be named {clash!r}. Rename or drop one of their columns.")
         return names
 
+    @cached_property
+    def owners(self) -> list[str]:
+        """The input column of each encoded column."""
+        return [owner for owner, own in self._runs for _ in own]
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Where each feature's `names` stand among the encoded columns."""
+        spans: dict[str, slice] = {}
+        start = 0
+        for owner, own in self._runs:
+            spans.setdefault(owner, slice(start, start + len(own)))
+            start += len(own)
+        return spans
+
     @property
     def scales(self) -> Array:
+        """The unit of each encoded column. Ramps and indicators run from 0 to 1."""
         scales = np.ones(len(self.names))
-        scales[: len(self.numeric)] = [feature.scale for feature in self.numeric]
+        lines = [feature for feature in self.numeric if not feature.knots]
+        scales[[self.spans[feature.name].start for feature in lines]] = [feature.scale for feature in lines]
         return scales
+
+    def feature(self, name: str) -> Numeric | Categorical:
+        """How one input column is read."""
+        if name not in self._features:
+            raise unknown("feature", name, self.columns)
+        return self._features[name]
+
+    def effect(self, name: str, theta: Array) -> pd.Series:
+        """What one input column adds to the margin, by knot or by level."""
+        return self.feature(name).effect(theta[self.spans[name]])
+
+    def check(self) -> None:
+        """Raise ValueError if the fields contradict each other, as they may in an edited file."""
+        faults = {
+            "the inputs and the features do not match": len(self.columns) != len(self.numeric) + len(self.categorical),
+            "a direction is not 1, 0 or -1": any(each.direction not in (1, 0, -1) for each in self._features.values()),
+            "the base score is no numeric feature": self.base_score not in [None, *(f.name for f in self.numeric)],
+            "a median or a scale is not finite": not all(
+                math.isfinite(each.median) and math.isfinite(each.scale) for each in self.numeric
+            ),
+            "a curve's knots do not increase": any(
+                len(each.knots) == 1 or not all(0 < b - a < math.inf for a, b in pairwise(each.knots))
+                for each in self.numeric
+            ),
+            "a column has no categories": not all(each.levels for each in self.categorical),
+            "a fallback is no category": any(each.fallback not in [None, *each.levels] for each in self.categorical),
+            "a share is not between 0 and 1": not all(0 <= (each.rare_share or 0) <= 1 for each in self.categorical),
+        }
+        for fault, found in faults.items():
+            if found:
+                raise ValueError(fault)
 
     def training_block(self, table: Table, shift: Array) -> Matrix:
         """Rows that the encoding was learnt from, less `shift`."""
-        numbers = table.matrix([feature.name for feature in self.numeric])
-        numbers = self._filled(numbers, np.flatnonzero([feature.missing for feature in self.numeric]))
+        gaps = np.flatnonzero([feature.missing for feature in self.numeric])
+        numbers = self._with_ramps(self._filled(read_numeric(table, self.numeric), gaps))
+        if steps := [each.steps()[:, each.codes(table)[0]].T for each in self.categorical if each.direction]:
+            numbers = _side_by_side([numbers, *steps])
         if shift.any():
             numbers = numbers - shift[: numbers.shape[1]]
-        codes = [encode_levels(table.factor(feature.name), feature.levels) for feature in self.categorical]
-        return Matrix.assemble(numbers, codes, [len(feature.levels) for feature in self.categorical])
+        plain = [feature for feature in self.categorical if not feature.direction]
+        return Matrix.assemble(numbers, [each.codes(table)[0] for each in plain], [len(each.levels) for each in plain])
+
+    def products(self, X: Any) -> Callable[[Array], Array]:
+        """Read new rows once, and give Xθ as a function of θ. What training did not foretell is a warning."""
+        numbers, codes = self._read(X)
+
+        def product(theta: Array) -> Array:
+            summed = numbers @ theta[: numbers.shape[1]]
+            for feature, code in zip(self.categorical, codes, strict=True):
+                summed += self._looked_up(feature, code, theta)
+            return summed
+
+        return product
 
     def product(self, X: Any, theta: Array) -> Array:
-        """Xθ for new rows. A category that training never saw adds nothing, and is counted in a warning."""
+        """Xθ for new rows."""
+        return self.products(X)(theta)
+
+    def parts(self, X: Any, theta: Array) -> Array:
+        """Each input column's part of Xθ for new rows: rows by `columns`."""
+        numbers, codes = self._read(X)
+        position, width = {name: j for j, name in enumerate(self.columns)}, numbers.shape[1]
+        owners = np.array([position[owner] for owner in self.owners[:width]], dtype=int)
+        parts = numbers @ sparse.csr_array((theta[:width], (np.arange(width), owners)), shape=(width, len(position)))
+        parts = parts.toarray() if sparse.issparse(parts) else parts
+        for feature, code in zip(self.categorical, codes, strict=True):
+            parts[:, position[feature.name]] = self._looked_up(feature, code, theta)
+        return parts
+
+    @cached_property
+    def _features(self) -> dict[str, Numeric | Categorical]:
+        return {feature.name: feature for features in (self.numeric, self.categorical) for feature in features}
+
+    @cached_property
+    def _runs(self) -> list[tuple[str, list[str]]]:
+        return [
+            *((feature.name, feature.names) for feature in self.numeric),
+            *((feature.name, [f"{feature.name}={MISSING}"]) for feature in self.numeric if feature.missing),
+            *((feature.name, feature.names) for feature in self.categorical),
+        ]
+
+    def _looked_up(self, feature: Categorical, codes: Array, theta: Array) -> Array:
+        return np.append(feature.by_level(theta[self.spans[feature.name]]), 0.0).take(codes)
+
+    def _read(self, X: Any) -> tuple[Any, list[Array]]:
+        """New rows' encoded numbers, and their codes in each categorical column."""
         table = self._by_name(Table(X, "X"))
-        names = [feature.name for feature in self.numeric]
-        numbers = table.matrix(names)
-        missing = count_gaps(table, names, numbers)
-        numbers = self._filled(numbers, np.flatnonzero(missing))
-        start = numbers.shape[1]
-        product = numbers @ theta[:start]
+        numbers = read_numeric(table, self.numeric)
+        missing = count_gaps(table, numbers, self.numeric)
         surprises = [
             f"{feature.name!r} is missing in {count:,} rows, which got its median"
             for feature, count in zip(self.numeric, missing, strict=True)
             if count and not feature.missing
         ]
+        codes = []
         for feature in self.categorical:
-            factor = table.factor(feature.name)
-            codes = encode_levels(factor, feature.levels)
-            product += np.append(theta[start : start + len(feature.levels)], 0.0).take(codes)
-            start += len(feature.levels)
-            if unseen := np.count_nonzero(codes < 0):
-                values = listing(level_name([*factor.levels, None][k]) for k in np.unique(factor.codes[codes < 0]))
-                surprises.append(f"{feature.name!r} has an unseen category in {unseen:,} rows ({values})")
+            code, unseen = feature.codes(table)
+            codes.append(code)
+            surprises += _unexpected_categories(feature, table, unseen)
         if surprises:
-            warnings.warn(f"Not seen in training: {'; '.join(surprises)}.", DataWarning, stacklevel=4)
-        return product
+            warnings.warn(f"Not seen in training: {'; '.join(surprises)}.", DataWarning, stacklevel=7)
+        return self._with_ramps(self._filled(numbers, np.flatnonzero(missing))), codes
 
     def _by_name(self, table: Table) -> Table:
         if table.named and (self.named or set(self.columns) <= set(table.names)):
@@ -123,14 +270,73 @@ class Encoding:
             filled[np.isnan(filled[:, j]), j] = medians[j]
         return filled
 
+    def _with_ramps(self, numbers: Any) -> Any:
+        """`numbers` with each curved column's ramps in its place."""
+        return _replaced(
+            numbers, {j: ramps(_column(numbers, j), f.knots) for j, f in enumerate(self.numeric) if f.knots}
+        )
 
-def count_gaps(table: Table, names: list[str], numbers: Any) -> Array:
+
+def read_numeric(table: Table, features: list[Numeric]) -> Any:
+    """The features' values side by side, with NaN where one is missing."""
+    numbers = table.matrix([feature.name for feature in features])
+    return _replaced(
+        numbers,
+        {j: _log_odds(table, f.name, _column(numbers, j))[:, None] for j, f in enumerate(features) if f.log_odds},
+    )
+
+
+def count_gaps(table: Table, numbers: Any, features: list[Numeric]) -> Array:
     """The missing values in each numeric column. An infinity is an error."""
-    gaps = np.zeros(len(names), dtype=int)
+    gaps = np.zeros(len(features), dtype=int)
     with np.errstate(all="ignore"):
         sums = np.ones(table.rows, numbers.dtype) @ numbers
     for j in np.flatnonzero(~np.isfinite(sums)).tolist():
-        values = table.numbers(names[j])
-        table.refuse(names[j], np.isinf(values), "an infinite value")
+        values = _column(numbers, j)
+        table.refuse(features[j].name, np.isinf(values), "an infinite value")
         gaps[j] = np.count_nonzero(np.isnan(values))
     return gaps
+
+
+def _log_odds(table: Table, name: str, values: Array) -> Array:
+    advice = "A ", Argument("base_score"), " is a probability. Leave a score on another scale as a plain feature."
+    table.refuse(name, (values < 0) | (values > 1), "a value below 0 or above 1", *advice)
+    return special.logit(values.clip(SUREST, 1 - SUREST))
+
+
+def _unexpected_categories(feature: Categorical, table: Table, unseen: Array) -> list[str]:
+    """Nothing, if the rare categories of training account for the unseen ones. If nearly all are unseen, an error."""
+    count, share = np.count_nonzero(unseen), feature.rare_share
+    pooled = feature.fallback is not None and share
+    if not count or (pooled and special.bdtrc(count - 1, table.rows, min(2 * (share or 0), 1)) > 0.01):
+        return []
+    factor = table.factor(feature.name)
+    values = listing(level_name([*factor.levels, None][k]) for k in np.unique(factor.codes[unseen]))
+    if share is not None and share < 0.45 and table.rows >= 100 and count > 0.9 * table.rows:
+        raise InputError(
+            Place("X", feature.name),
+            f" has a category that training never saw in {count:,} of its {table.rows:,} rows ({values}). The model "
+            f"knows {listing(feature.levels)}. Write the column as it was in training, or fit again without it.",
+        )
+    return [f"{feature.name!r} has an unseen category in {count:,} rows ({values})"]
+
+
+def _column(numbers: Any, j: int) -> Array:
+    return numbers[:, [j]].toarray().ravel() if sparse.issparse(numbers) else numbers[:, j].astype(float, copy=False)
+
+
+def _replaced(numbers: Any, columns: dict[int, Array]) -> Any:
+    """`numbers` with some of its columns each replaced by one or several."""
+    if not columns:
+        return numbers
+    parts = []
+    for is_new, run in groupby(range(numbers.shape[1]), columns.__contains__):
+        positions = list(run)
+        parts += [columns[j] for j in positions] if is_new else [numbers[:, positions[0] : positions[-1] + 1]]
+    return _side_by_side(parts)
+
+
+def _side_by_side(parts: list[Any]) -> Any:
+    if any(map(sparse.issparse, parts)):
+        return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+    return np.concatenate([part.T for part in parts], dtype=float).T

@@ -1,0 +1,208 @@
+"""Feature columns that only repeat the label or a sensitive column.
+
+One pass draws a few rows of each group, which clear nearly every column. Only the suspects are then read in full.
+"""
+
+import math
+import zlib
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..base.blocks import Array, Blocks
+from ..base.errors import Argument, InputError, Place
+from .align import Aligned
+from .people import People, Population
+from .sensitive import SensitiveColumn, means_unknown
+from .table import Factor, Table, factorize
+
+FEWEST_ROWS = 30  # fewer can agree by chance
+DRAWN = 32  # rows of each group
+AGREEMENT = 0.99  # a copy with a few slips is still a copy
+
+
+class _Drawn(NamedTuple):
+    """A few rows, for one sensitive column."""
+
+    features: Array  # rows by columns, with a number for each category
+    groups: Array  # 0 throughout if the column has none
+    quantities: Array  # rows by the numbers behind a continuous column, bands or a proxy
+
+
+def find_repeats(
+    aligned: Aligned, population: Population, names: list[str], label: str, classify: bool, aware: bool
+) -> dict[str, str]:
+    """Which of `names` repeat which sensitive column, unless the model is `aware`. To repeat the label is an error."""
+    tables, enough = aligned.tables["X"], aligned.rows >= FEWEST_ROWS
+    sources = aligned.tables.get("sensitive_features", tables)
+    suspects = [name for name in names if aligned.headers["X"].named and (enough or name == label)]
+    columns = population.columns if names and not aware else []
+    each = math.ceil(DRAWN / len(tables.items))
+
+    def survey(table: Table, source: Table, people: People) -> tuple[dict[str, dict[Any, int]], list[_Drawn]]:
+        drawn = [_draw(table, names, source, people, column, each) for column in columns]
+        return _pairs_with_label(table, suspects, np.asarray(people.y), classify), drawn
+
+    pairs, drawn = zip(*tables.collect(survey, sources, population.people), strict=True)
+    _refuse_label(Blocks(pairs).sum(lambda found: found), classify)
+    repeats = {}
+    for column, parts in zip(columns, zip(*drawn, strict=True), strict=True):
+        sample = _Drawn(*map(np.concatenate, zip(*parts, strict=True)))
+        found = []
+        if enough and _has_groups(column):
+            found += _set_by_group(tables, population.people, column, _steady_in_groups(sample, names))
+        for k, quantity in enumerate(sample.quantities.T):
+            alike = [name for name, same in zip(names, _same_order(sample.features, quantity), strict=True) if same]
+            found += _rescaled(tables, sources, column, k, alike) if alike else []
+        # As with pd.cut(X["age"]). A name alone proves nothing: arithmetic on a Series keeps it.
+        if column.name in names and _has_groups(column) and not column.name.isdigit():
+            found += [column.name] * all(tables.collect(_gives_group, population.people, column))
+        repeats |= dict.fromkeys(found, column.name)
+    return repeats
+
+
+def _has_groups(column: SensitiveColumn) -> bool:
+    return bool(column.groups) and not column.is_proxy
+
+
+def _quantities(source: Table, column: SensitiveColumn) -> list[Array]:
+    if column.is_proxy:
+        return [source.numbers(name) for name in source.names]
+    return [source.numbers(column.name)] if column.cuts or not column.groups else []
+
+
+def _values(table: Table, name: str, rows: Array | slice = slice(None)) -> Array:
+    """Numbers, or a hash of each category, which is the same in every block. NaN where unknown."""
+    column = table.column(name)
+    if not isinstance(column, Factor):
+        return column[rows].astype(float)
+    codes, position = np.unique(column.codes[rows], return_inverse=True)
+    texts = [str(column.levels[code]) if code >= 0 else "" for code in codes.tolist()]
+    hashes = [np.nan if means_unknown(text) else zlib.crc32(text.encode(errors="replace")) for text in texts]
+    return np.array(hashes, dtype=float)[position]
+
+
+def _draw(table: Table, names: list[str], source: Table, people: People, column: SensitiveColumn, each: int) -> _Drawn:
+    values, quantities = people.sensitive[column.name], _quantities(source, column)
+    groups = values.astype(np.int16) if _has_groups(column) else np.zeros(table.rows, np.int16)
+    sizes = np.bincount(groups + 1)
+    spaced = (np.cumsum(sizes) - sizes)[:, None] + np.arange(each) * sizes[:, None] // each
+    rows = np.argsort(groups, kind="stable")[np.unique(spaced[sizes > 0])]
+    rows = np.union1d(rows, np.array([end(q) for q in quantities for end in (np.argmin, np.argmax)], dtype=int))
+    rows = rows[column.known(values[..., rows])]
+    if table.is_matrix:
+        chosen, position = table.data[rows], {name: j for j, name in enumerate(table.names)}
+        features = (chosen.toarray() if sparse.issparse(chosen) else chosen)[:, [position[name] for name in names]]
+    else:
+        features = np.column_stack([_values(table, name, rows) for name in names])
+    behind = np.array([quantity[rows] for quantity in quantities]).reshape(len(quantities), len(rows))
+    return _Drawn(features.astype(float), groups[rows], behind.T)
+
+
+def _steady_in_groups(sample: _Drawn, names: list[str]) -> list[str]:
+    """The columns that mostly hold one value in each group, and not the same in all."""
+    usual, strays = [], np.zeros(len(names))
+    for group in np.unique(sample.groups):
+        own = np.sort(sample.features[sample.groups == group], axis=0)  # NaN sorts last
+        present = np.count_nonzero(~np.isnan(own), axis=0)
+        usual.append(own[present // 2, np.arange(len(names))])
+        strays += present - np.count_nonzero(own == usual[-1], axis=0)
+    varies = np.fmax.reduce(usual) > np.fmin.reduce(usual) if usual else False
+    return [names[j] for j in np.flatnonzero(varies & (strays <= 0.1 * len(sample.groups)))]
+
+
+def _set_by_group(
+    tables: Blocks[Table], people: Blocks[People], column: SensitiveColumn, names: list[str]
+) -> list[str]:
+    """The columns whose value the group foretells: a copy, a recoding, or one group's indicator."""
+
+    def count(table: Table, block: People) -> dict[str, dict[tuple[int, float], int]]:
+        groups, counts = block.sensitive[column.name], {}
+        for name in names:
+            values = _values(table, name)
+            both = column.known(groups) & ~np.isnan(values)
+            factor = factorize(values[both])
+            cells, rows = np.unique(factor.codes * len(column.groups) + groups[both], return_counts=True)
+            at = (divmod(cell, len(column.groups)) for cell in cells.tolist())
+            counts[name] = {(group, factor.levels[code]): n for (code, group), n in zip(at, rows.tolist(), strict=True)}
+        return counts
+
+    found = []
+    for name, cells in tables.sum(count, people).items() if names else ():
+        by_group: Counter[int] = Counter()
+        by_value: Counter[float] = Counter()
+        for (group, value), rows in cells.items():
+            by_group[group] = max(by_group[group], rows)
+            by_value[value] += rows
+        # Wrong guesses of the value, with and without the group: Goodman and Kruskal's lambda.
+        rows = by_value.total()
+        informed, blind = rows - by_group.total(), rows - max(by_value.values())
+        if rows - len(by_group) >= FEWEST_ROWS - 2 and informed < (1 - AGREEMENT) * blind:
+            found.append(name)
+    return found
+
+
+def _same_order(features: Array, quantity: Array) -> Array:
+    """Whether each column rises, or falls, whenever the quantity rises, and is level where it is level."""
+    order = np.argsort(quantity)
+    with np.errstate(invalid="ignore", over="ignore"):
+        moves, rises = np.diff(features[order], axis=0), np.diff(quantity[order]) > 0
+    up, down, steps = (moves > 0).sum(axis=0), (moves < 0).sum(axis=0), (~np.isnan(moves[rises])).sum(axis=0)
+    level = ~(np.abs(moves[~rises & ~np.isnan(quantity[order[1:]])]) > 0).any(axis=0)
+    return level & (np.minimum(up, down) == 0) & (up + down >= 0.9 * steps)  # rounding or a cap may merge a few
+
+
+def _rescaled(
+    tables: Blocks[Table], sources: Blocks[Table], column: SensitiveColumn, k: int, names: list[str]
+) -> list[str]:
+    """The columns that are the sensitive quantity on another scale."""
+
+    def compare(table: Table, source: Table) -> dict[str, tuple[int, int]]:
+        quantity, counts = _quantities(source, column)[k], {}
+        for name in names:
+            values = _values(table, name)
+            both = ~np.isnan(values + quantity)
+            counts[name] = int(both.sum()), int(not _same_order(values[both, None], quantity[both])[0])
+        return counts
+
+    return [name for name, (rows, unlike) in tables.sum(compare, sources).items() if rows >= FEWEST_ROWS and not unlike]
+
+
+def _gives_group(table: Table, people: People, column: SensitiveColumn) -> bool:
+    """Whether the groups are ranges, or sets of categories, of the feature that has their name."""
+    values, groups = _values(table, column.name), people.sensitive[column.name]
+    both = column.known(groups) & ~np.isnan(values)
+    order = np.lexsort((groups[both], values[both]))
+    changes = np.diff(groups[both][order]) != 0
+    if (changes & (np.diff(values[both][order]) == 0)).any():
+        return False
+    return isinstance(table.column(column.name), Factor) or changes.sum() <= len(column.groups)
+
+
+def _pairs_with_label(table: Table, names: list[str], y: Array, classify: bool) -> dict[str, dict[Any, int]]:
+    """Each column's distinct (value, class) pairs, or the key None once it cannot be a copy of the label."""
+    found: dict[str, dict[Any, int]] = {}
+    for name in names:
+        column = table.column(name)
+        values = column.codes if isinstance(column, Factor) else column
+        found[name] = {None: 1}
+        if not classify:
+            found[name] = {} if np.array_equal(values, y) else {None: 1}
+        elif all(np.array_equal(values[:stop] == values[0], y[:stop] == y[0]) for stop in (64, None)):
+            factor = table.factor(name)
+            rows = np.unique(factor.codes, return_index=True)[1][:3]
+            found[name] = {(factor.recode(np.array(factor.levels, dtype=object), None)[i], y[i]): 1 for i in rows}
+    return found
+
+
+def _refuse_label(found: dict[str, dict[Any, int]], classify: bool) -> None:
+    for name, pairs in found.items():
+        if None not in pairs and (not classify or len(pairs) == len({value for value, _ in pairs}) == 2):
+            raise InputError(
+                Place("X", name),
+                " repeats the label, so the model would only read off the answer. Leave it out with ",
+                Argument("drop", [name]),
+                ".",
+            )
