@@ -6,17 +6,27 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from .auditing import Audit as Audit
     from .auditing import audit as audit
     from .base.errors import DataWarning as DataWarning
     from .base.errors import FairnessWarning as FairnessWarning
     from .base.errors import InputError as InputError
     from .base.errors import SolveError as SolveError
+    from .base.termination import Termination as Termination
+    from .comparison import Comparison as Comparison
     from .comparison import compare as compare
     from .constraints import CertifiedGap as CertifiedGap
+    from .constraints import CertifiedRatio as CertifiedRatio
+    from .constraints import Constraint as Constraint
     from .constraints import CovarianceThreshold as CovarianceThreshold
     from .constraints import EmpiricalLikelihood as EmpiricalLikelihood
     from .constraints import LossBudget as LossBudget
+    from .constraints import TargetGap as TargetGap
+    from .constraints import TargetRatio as TargetRatio
+    from .correction import FairClassifier as FairClassifier
+    from .data.proxy import Proxy as Proxy
     from .datasets import german_credit as german_credit
+    from .el import ELTest as ELTest
     from .estimator import FairLinearRegression as FairLinearRegression
     from .estimator import FairLogisticRegression as FairLogisticRegression
     from .fairness.inference import covariance_test as covariance_test

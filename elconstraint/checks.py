@@ -9,7 +9,7 @@ import numpy as np
 from .base.blocks import Array, Blocks
 from .el import chi2_p_value
 from .el.dual import Multiplier, solve_multiplier
-from .fairness.moments import Moment, covariances
+from .fairness.moments import GroupMeans, Moment, covariances
 from .fairness.scores import Score
 
 TOLERANCE = 1e-6
@@ -92,12 +92,25 @@ class Observation:
         Its value in each row.
     unit : float
         The size of an ordinary margin.
+    is_calibrated : bool
+        Whether solvers meet a stand-in for this score, as they do for decisions.
     """
 
     moments: list[Moment]
     score: Score
     scores: Blocks[Array]
     unit: float = 1.0
+    is_calibrated: bool = False
+
+    @property
+    def near(self) -> float:
+        """The share of its room from which a constraint counts as active. Whole rows cannot land on a bound."""
+        return 0.65 if self.is_calibrated else 1 - 5e-4
+
+    @cached_property
+    def group_means(self) -> list[GroupMeans]:
+        """The mean score in each group, for each moment and each sensitive column that has groups."""
+        return [each for moment in self.moments for each in moment.group_means(self.scores)]
 
     @cached_property
     def covariance(self) -> Array:
@@ -115,7 +128,7 @@ class Observation:
         lams, statistic = [np.zeros(len(moment.names)) for moment in self.moments], 0.0
         for lam, moment in zip(lams, self.moments, strict=True):
             if len(kept := moment.independent):
-                lam[kept], part = solve_multiplier(moment.select(kept).sample(self.scores), moment.size, lam[kept])
+                lam[kept], part = solve_multiplier(moment.spanning.sample(self.scores), moment.size, lam[kept])
                 statistic += part
         return Multiplier(np.concatenate(lams), statistic)
 

@@ -2,67 +2,115 @@
 
 import copy
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .base.blocks import Array
-from .base.errors import InputError, check_number, choose
-from .base.termination import Termination
-from .base.threads import blas_for
-from .checks import ConstraintResult
-from .constraints import CertifiedGap, Constraint, EmpiricalLikelihood, LossBudget
+from .base.errors import Argument, InputError, check_number, choose
+from .base.types import Names, TableLike
+from .constraints import Constraint, EmpiricalLikelihood
 from .data.dataset import read_dataset
-from .data.people import Population
-from .fairness.scores import make_score
-from .fitting.applied import AppliedConstraint
-from .fitting.certify import Certificate, certify, split
-from .fitting.decisions import fit_constrained
-from .fitting.fitter import Fitter
-from .fitting.verify import Verifier
-from .model import LinearModel, margin_cut
+from .fitting.plan import Plan
+from .fitting.training import Training
 from .penalties import L1, Penalty
-from .program import Program, Target
+from .program import Program, Request
 from .program.losses import LOSSES
-from .program.plugin import smooth_score
 from .program.start import boundary_start
-from .program.workspace import Workspace
 from .result import Evidence, Result
-from .solvers import Outcome, Request
+
+if TYPE_CHECKING:
+    from cvxpy import Problem as CvxpyProblem
+    from pyomo.environ import ConcreteModel
 
 
 class Problem:
-    """A linear model to be fitted under fairness constraints.
+    """A model to be fitted under fairness constraints.
 
-    `X` is a DataFrame, an array, a sparse matrix or their Dask forms. `y`, `sensitive_features` and
-    `sample_weight` hold a value for each row, or name columns of `X`, which are then no features.
-    `constraints` defaults to `EmpiricalLikelihood(0.05)` where there are sensitive features.
-    `l2` adds l2/2 · |scaled θ|² to the summed loss. `drop` leaves columns out, and `categorical` and
-    `continuous` overrule how a feature or a sensitive column is read.
+    A column of `X` that is named as the label, the weights or a sensitive column is not a feature.
+
+    Parameters
+    ----------
+    X : DataFrame, array or sparse matrix
+        The features: pandas, Polars, Arrow, NumPy, SciPy or Dask. Numbers are not copied, so leave them unchanged.
+    y : array-like or str
+        Any two values, or numbers under the squared loss; or a column's name.
+    sensitive_features : array-like, Proxy, str or list of str, optional
+        Values for each row, in one column or several, or names of columns.
+    constraints : Constraint or list of Constraint, optional
+        By default `EmpiricalLikelihood(0.05)`, if there are sensitive features and no fairness penalty.
+    l2 : float
+        Adds l2 / 2 times the squared length of the scaled coefficients to the summed loss.
+    loss : {"logistic", "hinge", "squared"}
+        The last makes it a regression.
+    penalties : penalty or list of penalties
+        `L1`, `IndividualPenalty` or `GroupPenalty`.
+    sample_weight : array-like or str, optional
+        A weight for each row, or a column's name.
+    weight_type : {"sampling", "frequency"}
+        Sampling weights have no scale, and frequency weights count rows.
+    pos_label : label, optional
+        The class whose probability is modelled: by default the one that sorts last. Anything one-sided, such as
+        equal opportunity, needs it for text labels, unless that one is plainly positive.
+    fit_intercept : bool
+        The intercept is never penalised.
+    decision_threshold : float
+        The probability above which `predict` gives the positive class.
+    selection_rate : float, optional
+        In place of a threshold, the share of the training rows that gets the positive class. The cut-off that
+        this takes is saved with the model.
+    class_weight : "balanced" or dict, optional
+        Weighs each class in the loss, and leaves the constraints alone.
+    drop : str or list of str, optional
+        Columns to leave out.
+    categorical, continuous : str or list of str, optional
+        Features or sensitive columns to read as groups, or as quantities.
+    bands : dict, optional
+        Cuts a sensitive quantity into groups: ``{"age": [25, 62]}`` gives under 25, 25 to 61, and 62 and over.
+    missing : list or dict, optional
+        Words and codes that mean "no value", for all columns or by column.
+    min_rows : int
+        Rarer categories are pooled, and the rates of smaller groups are withheld.
+    aware : bool
+        Let the model see the sensitive columns.
+    shapes : bool, str or list of str
+        Learn a curve in place of a straight line, for these numeric columns or for all.
+    monotone : dict, optional
+        1 or -1 for each column that may only raise, or only lower, the margin.
+    base_score : str, optional
+        The column that holds another model's probability, to which the fit is the fair correction.
+
+    Examples
+    --------
+    >>> import elconstraint as elc
+    >>> loans = elc.german_credit().drop(columns="personal_status")
+    >>> result = elc.Problem(loans, "credit", sensitive_features=["sex", "age"]).solve()
+    >>> result.ok, result.constraints[0].p_value >= 0.05
+    (True, True)
     """
 
     def __init__(
         self,
-        X: Any,
-        y: Any,
+        X: TableLike,
+        y: TableLike | str,
         *,
-        sensitive_features: Any = None,
+        sensitive_features: TableLike | Names | None = None,
         constraints: Constraint | Iterable[Constraint] | None = None,
         l2: float = 1.0,
         loss: str = "logistic",
         penalties: Penalty | Iterable[Penalty] = (),
-        sample_weight: Any = None,
+        sample_weight: TableLike | str | None = None,
         weight_type: str = "sampling",
-        pos_label: Any = None,
+        pos_label: Hashable = None,
         fit_intercept: bool = True,
         decision_threshold: float = 0.5,
-        drop: Any = None,
-        categorical: Any = None,
-        continuous: Any = None,
+        selection_rate: float | None = None,
+        class_weight: str | Mapping[Hashable, float] | None = None,
+        drop: Names | None = None,
+        categorical: Names | None = None,
+        continuous: Names | None = None,
         bands: Mapping[str, Sequence[float]] | None = None,
-        missing: Any = None,
+        missing: Iterable[Hashable] | Mapping[str, Iterable[Hashable]] | None = None,
         min_rows: int = 5,
         aware: bool = False,
         shapes: bool | str | Sequence[str] = False,
@@ -71,7 +119,16 @@ class Problem:
     ) -> None:
         check_number("l2", l2, 0, np.inf)
         check_number("decision_threshold", decision_threshold, 0, 1, strict=True)
-        self._loss, self._l2, self._fit_intercept = choose("loss", loss, LOSSES), l2, bool(fit_intercept)
+        chosen = choose("loss", loss, LOSSES)
+        if selection_rate is not None:
+            check_number("selection_rate", selection_rate, 0, 1, strict=True)
+            if decision_threshold != 0.5 or not chosen.classifies:
+                raise InputError(
+                    Argument("selection_rate"),
+                    " sets a classifier's cut-off, so it goes with neither ",
+                    Argument("decision_threshold"),
+                    " nor the squared loss.",
+                )
         if loss != "logistic" and decision_threshold != 0.5:
             raise InputError(f"decision_threshold is a probability, and the {loss} loss gives none.")
         self.penalties = _listed(penalties, Penalty, "penalties", "L1(1.0)")
@@ -80,7 +137,7 @@ class Problem:
             y,
             sensitive_features,
             sample_weight,
-            classify=self._loss.classifies,
+            classify=chosen.classifies,
             pos_label=pos_label,
             weight_type=weight_type,
             drop=drop,
@@ -95,25 +152,48 @@ class Problem:
             monotone=monotone,
             base_score=base_score,
         )
-        unknown = np.full(len(data.design.shift) + 1, np.nan)
-        self._blank = LinearModel(
-            data.design.encoding, unknown, loss, data.label, data.classes, float(decision_threshold)
-        )
-        self._setting = {
+        setting = {
             "rows": data.design.rows,
             "weights": None if sample_weight is None else weight_type,
             "sensitive": [column.describe() for column in data.population.columns],
             "penalty": ", ".join([f"l2={l2:g}", *map(repr, self.penalties)]),
+            "min_rows": int(min_rows),
+            "selection_rate": None if selection_rate is None else float(selection_rate),
+            "class_weight": {str(k): float(w) for k, w in class_weight.items()}
+            if isinstance(class_weight, Mapping)
+            else class_weight,
         }
         if constraints is None:
             wanted = data.population.columns and all(isinstance(penalty, L1) for penalty in self.penalties)
-            score = "probability" if self._loss.classifies else "margin"
-            constraints = [EmpiricalLikelihood(score=score)] if wanted else []
-        self._population: Population | None = None
+            constraints = [EmpiricalLikelihood()] if wanted else []
+        self._training = Training(
+            data,
+            data.population,
+            chosen,
+            l2,
+            self.penalties,
+            bool(fit_intercept),
+            pos_label,
+            decision_threshold,
+            selection_rate,
+            class_weight,
+            setting,
+        )
         self._declare(constraints)
 
     def with_constraints(self, constraints: Constraint | Iterable[Constraint]) -> "Problem":
-        """The same rows, already read, under other constraints."""
+        """Put other constraints on the same rows, which are not read again.
+
+        Parameters
+        ----------
+        constraints : Constraint or list of Constraint
+            They take the place of this problem's.
+
+        Returns
+        -------
+        Problem
+            A new one.
+        """
         other = copy.copy(self)
         other._declare(constraints)
         return other
@@ -123,63 +203,116 @@ class Problem:
         solver: str = "auto",
         *,
         time_limit: float | None = None,
-        options: Mapping[str, Any] | None = None,
+        options: Mapping[str, object] | None = None,
         start: Result | None = None,
+        starts: int = 1,
     ) -> Result:
-        """`options` go to the solver. `start` is an earlier Result on the same features, as along a path."""
+        """Fit the model, and check every constraint from its coefficients.
+
+        Parameters
+        ----------
+        solver : str
+            "auto", or one of `available_solvers`.
+        time_limit : float, optional
+            In seconds, checked between iterations.
+        options : dict, optional
+            For the solver itself.
+        start : Result, optional
+            An earlier answer on the same features, as along a path.
+        starts : int
+            Try this many seeded starts and keep the best answer. Its notes give their spread.
+
+        Returns
+        -------
+        Result
+            Also where the solve fails: see its `ok`.
+        """
         began = time.monotonic()
         if time_limit is not None:
             check_number("time_limit", time_limit, 0, np.inf)
-        if start is not None and not (
-            isinstance(start, Result) and list(start.coef.index) == self._blank.encoding.names
-        ):
+        check_number("starts", starts, 1, np.inf)
+        names = self.data.design.encoding.names
+        if start is not None and not (isinstance(start, Result) and start.model.encoding.names == names):
             raise InputError("start must be a Result with the same features as this problem.")
-        request = Request(dict(options or {}), began + (np.inf if time_limit is None else time_limit))
-        program = self._program()
-        fitter = Fitter(program, solver, request)
-        with blas_for(len(program.ridge)):
-            outcome, checked = self._fit(fitter, start.model.beta if start and start.ok else None)
-            outcome = outcome._replace(iterations=fitter.iterations, trace=tuple(fitter.trace))
-            verifier = self._verifier(program)
-            result = verifier.result(
-                outcome, fitter.solver.name, proof=fitter.proof, checked=checked, notes=fitter.notes
-            )
-        result.seconds = time.monotonic() - began
-        return result
+        deadline = began + (np.inf if time_limit is None else time_limit)
+        request = Request(dict(options or {}), deadline, start.model.beta if start and start.ok else None)
+        return self._plan.solve(solver, request, int(starts))
 
-    def to_pyomo(self, vectorized: bool = False) -> Any:
-        """The Pyomo model, its variables set to a good start: `theta`, `intercept`, `objective` and `fair`."""
+    def to_pyomo(self, vectorized: bool = False) -> "ConcreteModel":
+        """Build the Pyomo model, with its variables at a good start. A constraint on decisions comes calibrated.
+
+        Parameters
+        ----------
+        vectorized : bool
+            Leave the sums over rows to NumPy, for ``SolverFactory("elconstraint")``. Otherwise it is plain algebra.
+
+        Returns
+        -------
+        pyomo.ConcreteModel
+            With `theta`, `intercept`, `objective`, `margins` and a block for each constraint: `fair`, `fair_2`, ...
+        """
         from .pyomo.model import build_model
 
-        program = self._one_program()
+        program, beta, _ = self._plan.one_program()
         if not program.smooth:
             raise InputError("The hinge loss and L1 are not smooth, so they have no Pyomo model. Use to_cvxpy().")
-        return build_model(program, boundary_start(program), vectorized)
+        return build_model(program, boundary_start(program, beta), vectorized)
 
-    def to_cvxpy(self) -> Any:
-        """The cvxpy.Problem, with `theta` and `intercept` in `var_dict`. EL needs method="elconstraint"."""
+    def to_cvxpy(self) -> "CvxpyProblem":
+        """Build the CVXPY problem. All but a threshold on margins needs ``solve(method="elconstraint")``.
+
+        Returns
+        -------
+        cvxpy.Problem
+            With `theta` and `intercept` in its `var_dict`.
+        """
         from .cvxpy.model import build_model
 
-        return build_model(self._one_program(), named=True)
+        program, beta, _ = self._plan.one_program()
+        return build_model(program, beta, named=True)
 
-    def result_from(self, model: Any, results: Any = None) -> Result:
-        """The verified Result of a model from `to_pyomo` or `to_cvxpy` that you changed and solved.
+    def result_from(self, model: "ConcreteModel | CvxpyProblem", results: object = None) -> Result:
+        """Verify a model from `to_pyomo` or `to_cvxpy` that you changed and solved.
 
-        `results` is what a Pyomo solver returned. Without it, the model's own record of its solve is used.
+        Parameters
+        ----------
+        model : pyomo.ConcreteModel or cvxpy.Problem
+            With the answer in its variables.
+        results : object, optional
+            What a Pyomo solver returned. Without it, the model's own record of its solve is used.
+
+        Returns
+        -------
+        Result
+            With this problem's constraints checked from the coefficients, and yours from their values.
         """
-        program = self._one_program()
+        program, added = self._plan.training.program(), []
         if hasattr(model, "var_dict"):
             from .cvxpy.model import read_outcome
         else:
-            from .pyomo.outcome import read_outcome  # type: ignore[assignment]
+            from .pyomo.outcome import added_constraints, read_outcome  # type: ignore[assignment]
+
+            added = added_constraints(model)
         outcome, solver, seconds = read_outcome(model, program, results)
-        result = self._verifier(program).result(outcome, solver)
-        result.seconds = seconds
+        result = self._plan.verifier(program, outcome.beta).result(outcome, solver)
+        result.seconds, result.setting["added_constraints"] = seconds, added
         return result
 
     def evidence(self, result: Result) -> Evidence:
-        """What a result's model does on this problem's rows, beside the unconstrained one."""
-        return self._verifier(self._program()).evidence(result.require_model())
+        """Work out what a model does on this problem's rows, beside the unconstrained one.
+
+        Parameters
+        ----------
+        result : Result
+            Of a problem with the same features.
+
+        Returns
+        -------
+        Evidence
+            As in `Result.evidence`.
+        """
+        model = result.require_model()
+        return self._plan.verifier(self._plan.training.program(), model.beta).evidence(model)
 
     def __repr__(self) -> str:
         design = self.data.design
@@ -187,90 +320,10 @@ class Problem:
 
     def _declare(self, constraints: Constraint | Iterable[Constraint]) -> None:
         self.constraints = _listed(constraints, Constraint, "constraints", "EmpiricalLikelihood(0.05)")
-        for constraint in self.constraints:
-            if not self._loss.classifies and (constraint.score, constraint.criterion) != (
-                "margin",
-                "demographic_parity",
-            ):
-                raise InputError(
-                    f"Regression has no classes, probabilities or decisions for {constraint!r}. "
-                    "Use score='margin', which is the prediction, and criterion='demographic_parity'."
-                )
-        gaps = [each for each in self.constraints if isinstance(each, CertifiedGap)]
-        if sum(isinstance(each, LossBudget) for each in self.constraints) + bool(gaps) > 1:
-            raise InputError("A LossBudget and a CertifiedGap each choose how strict to be, so use only one of them.")
-        if len({(gap.holdout, gap.seed) for gap in gaps}) > 1:
-            raise InputError("Several CertifiedGaps share the rows set aside, so give them one holdout and seed.")
-        population, self._certificates = self.data.population, []
-        if gaps:
-            population, held = split(population, gaps[0])
-            self._certificates = [Certificate(gap, population, held) for gap in gaps]
-            if any(certificate.shortage for certificate in self._certificates):
-                population = self.data.population
-        if population is not self._population:
-            self._population, self._target = population, Target.of(self._loss, population)
-            self._quadratic = self._fairness_penalty(population)
-        cut = margin_cut(self._blank.decision_threshold)
-        self._applied = [
-            AppliedConstraint(each, each.moments(population), make_score(each.score, cut)) for each in self.constraints
-        ]
-
-    def _fairness_penalty(self, population: Population) -> Array | None:
-        """Berk's penalties stand beside the mean loss, and the program sums it."""
-        forms = [
-            penalty.strength
-            * penalty.form(self.data.design, population, None if self._loss.classifies else self._target.unit)[:-1, :-1]
-            for penalty in self.penalties
-            if not isinstance(penalty, L1)
-        ]
-        return self._target.size * np.sum(forms, axis=0) if forms else None
-
-    def _program(self) -> Program:
-        design, scales = self.data.design, self._blank.encoding.scales
-        lasso = sum(penalty.strength for penalty in self.penalties if isinstance(penalty, L1))
-        forms = [form for form in (self._quadratic, design.roughness) if form is not None]
-        return Program(
-            design,
-            Workspace(design.matrix),
-            self._target,
-            ridge=self._l2 * scales**2,
-            quadratic=sum(forms[1:], forms[0]) if forms else None,
-            bounds=design.bounds,
-            lasso=lasso * scales if lasso else None,
-            fit_intercept=self._fit_intercept,
-        )
+        self._plan = Plan(self._training, self.constraints)
 
     def _one_program(self) -> Program:
-        conditions = [each.condition(moments, smooth_score(each.score)) for each, moments, _ in self._applied]
-        return self._program().under(*conditions)
-
-    def _unconstrained(self, start: Array) -> LinearModel | None:
-        """The model without constraints or fairness penalties, if it can be found."""
-        program = replace(self._program(), quadratic=self.data.design.roughness)
-        free = Fitter(program, "auto", Request()).fit([], start)
-        return replace(self._blank, beta=free.beta) if free.beta is not None and free.termination.is_solved else None
-
-    def _verifier(self, program: Program) -> Verifier:
-        assert self._population
-        free = self._unconstrained if self._applied or self._quadratic is not None else None
-        return Verifier(program.under(), self._population, self._applied, self._blank, self._setting, free)
-
-    def _fit(
-        self, fitter: Fitter, start: Array | None
-    ) -> tuple[Outcome, list[tuple[AppliedConstraint, ConstraintResult]]]:
-        series = [applied for applied in self._applied if isinstance(applied.constraint, CertifiedGap | LossBudget)]
-        others = [applied for applied in self._applied if not isinstance(applied.constraint, CertifiedGap | LossBudget)]
-        if not series:
-            return fit_constrained(fitter, others, start), []
-        if not self._certificates:
-            from .fitting.budget import fit_within_budget
-
-            outcome, checks = fit_within_budget(fitter, series[0], others, start)
-        elif shortage := max(certificate.shortage for certificate in self._certificates):
-            return Outcome(None, Termination.NOT_CERTIFIED, message=shortage), []
-        else:
-            outcome, checks = certify(fitter, list(zip(self._certificates, series, strict=True)), others)
-        return outcome if checks else outcome._replace(beta=None), list(zip(series, checks, strict=False))
+        return self._plan.one_program()[0]
 
 
 def _listed(given: Any, kind: Any, name: str, example: str) -> list[Any]:

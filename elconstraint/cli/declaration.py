@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from ..base.errors import InputError, listing
-from ..constraints import CertifiedGap, Constraint, LossBudget
+from ..constraints import CertifiedGap, CertifiedRatio, Constraint, LossBudget, TargetGap, TargetRatio
 from ..penalties import L1, GroupPenalty, IndividualPenalty, Penalty
 from .arguments.shared import given
 
@@ -17,7 +17,7 @@ def problem_options(args: Namespace) -> dict[str, Any]:
         **given(args, "categorical", "continuous", "weight_type", "loss", "l2", "decision_threshold"),
         "bands": dict(args.bands),
         "monotone": _directions(args),
-        **given(args, "min_rows", "aware", "shapes", "base_score"),
+        **given(args, "min_rows", "aware", "shapes", "base_score", "selection_rate", "class_weight"),
         **given(args, pos_label="positive", sample_weight="weight"),
     }
 
@@ -48,11 +48,20 @@ def fairness_penalties(args: Namespace) -> list[Penalty]:
     ]
 
 
+def held_out(args: Namespace) -> dict[str, Any]:
+    return {"held_out": True} if args.held_out else {}
+
+
 def gaps_and_budgets(args: Namespace) -> list[Constraint]:
-    if args.max_gap is None and given(args, "risk", "holdout"):
-        raise InputError("--risk and --holdout belong to --max-gap, which was not given.")
+    """Every constraint but the EL test and Zafar's threshold."""
+    if not (args.max_gap or args.certified_ratio) and given(args, "risk", "holdout"):
+        raise InputError("--risk and --holdout belong to --max-gap or --certified-ratio, and neither was given.")
     proof = given(args, "holdout", "seed", alpha="risk")
+    on_decisions = given(args, "criterion", "intersect") | held_out(args)
     return [
+        *(TargetGap(gap, **on_decisions) for gap in args.target_gap or ()),
+        *(TargetRatio(ratio, **on_decisions) for ratio in args.target_ratio or ()),
         *(CertifiedGap(gap, **proof, **scope(args)) for gap in args.max_gap or ()),
+        *(CertifiedRatio(ratio, **proof, **scope(args)) for ratio in args.certified_ratio or ()),
         *(LossBudget(gamma, **scope(args)) for gamma in args.loss_budget or ()),
     ]

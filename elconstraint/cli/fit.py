@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from ..base.errors import SolveError
+from ..base.errors import InputError, SolveError
 from ..constraints import Constraint, CovarianceThreshold, EmpiricalLikelihood
 from ..problem import Problem
 from .arguments.shared import given
 from .console import Exit, print_json, progress
-from .declaration import fairness_penalties, gaps_and_budgets, lasso, problem_options, scope
+from .declaration import fairness_penalties, gaps_and_budgets, held_out, lasso, problem_options, scope
 from .inputs import read_training_table
 
 
@@ -18,7 +18,7 @@ def run(args: Namespace) -> Exit:
         problem = Problem(table, constraints=constraints, penalties=penalties, **problem_options(args))
     del table
     with progress("Solving"):
-        result = problem.solve(args.solver, time_limit=args.time_limit)
+        result = problem.solve(args.solver, time_limit=args.time_limit, starts=args.starts)
     with progress("Comparing with the unconstrained model"):
         shown = result.to_dict() if args.json else result.summary()
     (print_json if args.json else print)(shown)
@@ -32,11 +32,13 @@ def run(args: Namespace) -> Exit:
 
 
 def _constraints(args: Namespace) -> list[Constraint]:
-    if chosen := gaps_and_budgets(args):
-        return chosen
+    chosen = gaps_and_budgets(args)
     if args.threshold is not None:
-        return [CovarianceThreshold(args.threshold, **scope(args))]
-    asked = given(args, "alpha", "criterion", "score") or args.intersect or args.spline
-    if fairness_penalties(args) and not asked:
-        return []  # as in Problem, a fairness penalty takes the default constraint's place
-    return [EmpiricalLikelihood(**given(args, "alpha"), **scope(args))]
+        chosen.append(CovarianceThreshold(args.threshold, **scope(args)))
+    described = given(args, "criterion", "score") or args.intersect or args.spline or args.held_out
+    # As in Problem, any other constraint or a fairness penalty takes the default constraint's place.
+    if args.alpha is not None or not (chosen or (fairness_penalties(args) and not described)):
+        chosen.insert(0, EmpiricalLikelihood(**given(args, "alpha"), **scope(args), **held_out(args)))
+    if args.held_out and not any(getattr(each, "held_out", False) for each in chosen):
+        raise InputError("--held-out belongs to --alpha, --target-gap or --target-ratio, and none was given.")
+    return chosen

@@ -3,14 +3,16 @@
 from ..checks import Check, Observation
 from .base import Constraint
 from .budget import LossBudget
-from .certified import CertifiedGap
+from .certified import CertifiedGap, CertifiedRatio
 from .conditions import Box, Likelihood
 from .likelihood import EmpiricalLikelihood
+from .targets import TargetGap, TargetRatio
 from .threshold import CovarianceThreshold
 
 __all__ = [
     "Box",
     "CertifiedGap",
+    "CertifiedRatio",
     "Check",
     "Constraint",
     "CovarianceThreshold",
@@ -18,4 +20,6 @@ __all__ = [
     "Likelihood",
     "LossBudget",
     "Observation",
+    "TargetGap",
+    "TargetRatio",
 ]

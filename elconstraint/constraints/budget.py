@@ -11,9 +11,27 @@ from .base import Constraint
 
 @dataclass(frozen=True, repr=False)
 class LossBudget(Constraint):
-    """Zafar's other form: the least covariance at a loss within a factor 1 + `gamma` of the best.
+    """The least covariance at a loss within a factor 1 + γ of the best: Zafar et al.'s other form.
 
     With several columns, the largest covariance per standard deviation of its column is made least.
+
+    Parameters
+    ----------
+    gamma : float
+        The share by which the loss may rise.
+    criterion : str
+        "demographic_parity", "equal_opportunity", "predictive_equality" or "equalized_odds".
+    score : str
+        "margin" or "probability".
+    columns, intersect, spline
+        As for every `Constraint`.
+
+    Examples
+    --------
+    >>> import elconstraint as elc
+    >>> budget = elc.LossBudget(0.01)
+    >>> elc.Problem(elc.german_credit(), "credit", sensitive_features="age", constraints=budget).solve().ok
+    True
     """
 
     gamma: float

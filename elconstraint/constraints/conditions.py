@@ -1,10 +1,12 @@
 """What a solver must meet: a user's constraint tied to the rows, with a smooth score."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..base.blocks import Array, Blocks, weighted
+from ..base.linalg import solve_semidefinite
 from ..el import Sample, extreme_weights
 from ..el.dual import Multiplier, solve_multiplier
 from ..fairness.moments import Moment, MomentRows, column_spreads, covariances
@@ -41,32 +43,57 @@ class _OnMoments:
 
 @dataclass(frozen=True)
 class Likelihood(_OnMoments):
-    """T ≤ bound, on independent columns: the constraints of (8)."""
+    """T ≤ bound, on independent columns: the constraints of (8). With an `offset`, T is (5) at that covariance."""
 
     bound: float
+    offset: Array | None = None
     is_convex = False
-    holds_at_zero = True
+
+    @property
+    def holds_at_zero(self) -> bool:
+        return self.offset is None
+
+    @property
+    def offsets(self) -> list[Array | None]:
+        """Each moment's part of the offset."""
+        return [None] * len(self.moments) if self.offset is None else [*self.split(self.offset)]
+
+    def moved(self, offset: Array) -> "Likelihood":
+        """The same region, around other covariances than zero."""
+        return replace(self, offset=offset)
+
+    def reach(self, covariance: Array, variance: Array) -> float:
+        """How far `covariance` lies from zero, where the region's edge is at about 1. `variance` is that of Σ g."""
+        sums = covariance * self.sizes
+        return float(np.sqrt(abs(sums @ solve_semidefinite(variance, sums)) / self.bound))
 
     def in_units(self, unit: float) -> "Likelihood":
-        return self
+        return self if self.offset is None else self.moved(self.offset / unit)
 
     def excess(self, scores: Blocks[Array]) -> float:
         """How far the condition is from holding, as a share of its bound."""
         return (self.solve(scores).statistic - 1e-7) / self.bound - 1
 
     def terms(self) -> list[Term]:
-        return [Term(LikelihoodSums(self.score, len(m.names), m.size), m.rows) for m in self.moments]
+        parts = zip(self.moments, self.offsets, strict=True)
+        return [Term(LikelihoodSums(self.score, len(m.names), m.size, offset), m.rows) for m, offset in parts]
 
     def solve(self, scores: Blocks[Array], start: Array | None = None) -> Multiplier:
         """λ and T at these scores."""
         starts = self.split(np.zeros(len(self.names)) if start is None else start)
-        found = [solve_multiplier(m.sample(scores), m.size, s) for m, s in zip(self.moments, starts, strict=True)]
+        parts = zip(self._samples(scores), self.moments, starts, strict=True)
+        found = [solve_multiplier(sample, moment.size, begin) for sample, moment, begin in parts]
         return Multiplier(np.concatenate([lam for lam, _ in found]), sum(statistic for _, statistic in found))
 
     def sample(self, scores: Blocks[Array]) -> Blocks[Sample]:
         """The g of all moments together."""
-        first, *rest = (moment.sample(scores) for moment in self.moments)
+        first, *rest = self._samples(scores)
         return first.map(lambda *parts: Sample(np.vstack([p.values for p in parts]), None, parts[0].counts), *rest)
+
+    def _samples(self, scores: Blocks[Array]) -> Iterator[Blocks[Sample]]:
+        for moment, offset in zip(self.moments, self.offsets, strict=True):
+            sample = moment.sample(scores, one_mean=True)
+            yield sample if offset is None else sample.map(Sample.residuals, offset).keep()
 
     def implied(self, scores: Blocks[Array], direction: Array) -> "Box":
         """Σ p g = 0, for the row weights p within the bound that move direction'g furthest towards zero.
@@ -76,11 +103,14 @@ class Likelihood(_OnMoments):
         sample = self.sample(scores)
         weights = extreme_weights(sample, direction, self.bound).keep()
         size, mass = sample.sum(lambda block, p: (block.size, p.sum()), weights)
-        moments = []
+        moments, shares = [], []
         for moment in self.moments:
-            means = moment.rows.sum(lambda rows, p: rows.columns @ p, weights) / moment.size
-            moments.append(replace(moment, rows=moment.rows.map(_reweighted, weights, means, size / mass).keep()))
-        return Box(moments, self.score, np.zeros(len(direction)), np.zeros(len(direction)))
+            means, own = moment.rows.sum(lambda rows, p: (rows.columns @ p, weighted(p, rows.weights).sum()), weights)
+            rows = moment.rows.map(_reweighted, weights, means / moment.size, size / mass).keep()
+            moments.append(replace(moment, rows=rows))
+            shares += [own / moment.size * size / mass] * len(means)
+        centre = np.zeros(len(direction)) if self.offset is None else self.offset * shares
+        return Box(moments, self.score, centre, centre)
 
 
 def _reweighted(rows: MomentRows, weights: Array, means: Array, factor: float) -> MomentRows:
@@ -106,6 +136,14 @@ class Box(_OnMoments):
     def in_units(self, unit: float) -> "Box":
         """For margins divided by `unit`."""
         return replace(self, lower=self.lower / unit, upper=self.upper / unit)
+
+    def moved(self, offset: Array) -> "Box":
+        """The same region, around other covariances than zero."""
+        return replace(self, lower=self.lower + offset, upper=self.upper + offset)
+
+    def reach(self, covariance: Array, variance: Array) -> float:
+        """How far `covariance` lies from zero, where the region's edge is at 1."""
+        return float(np.max(covariance / np.where(covariance > 0, self.upper, self.lower)))
 
     def excess(self, scores: Blocks[Array]) -> float:
         found, half = covariances(self.moments, scores), (self.upper - self.lower) / 2

@@ -56,13 +56,17 @@ class ScoreSums:
         return second_without_lam(weighted(np.dot(multipliers, rows.columns), rows.counts), 0.0)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LikelihoodSums:
-    """The two constraints of (8), with g = columns · r: 2 Σ log(1 + λ'g), then Σ g / (1 + λ'g)."""
+    """The two constraints of (8), with g = a·r − offset for a row's columns a: 2 Σ log(1 + λ'g), then Σ g / (1 + λ'g).
+
+    Write d₁, d₂ and d₃ for the derivatives of the logarithm at 1 + λ'g, and b = λ'a for that argument's slope in r.
+    """
 
     score: Smooth
     lams: int
     size: float
+    offset: Array | None = None
     centred: bool = True
 
     @property
@@ -70,31 +74,39 @@ class LikelihoodSums:
         return 1 + self.lams
 
     def first(self, rows: MomentRows, point: BlockMargins, r: Array, lam: Array) -> FirstDerivatives:
-        a, b = rows.columns, np.dot(lam, rows.columns)
-        tilt, g = b * r, a * r
-        log, d1, d2 = (weighted(part, rows.counts) for part in pseudo_log(1 + tilt, self.size, rows.counts))
+        """A row adds 2·log and g·d₁. Their slopes are 2b·d₁ and a·d₁ + g·b·d₂ in r, and 2g·d₁ and gg'·d₂ in λ."""
+        a, b, g = rows.columns, np.dot(lam, rows.columns), self._residuals(rows, r)
+        log, d1, d2 = (weighted(part, rows.counts) for part in pseudo_log(1 + np.dot(lam, g), self.size, rows.counts))
         equation = g @ d1
         return FirstDerivatives(
             np.append(2 * log.sum(), equation),
-            np.vstack([2 * b * d1, a * (d1 + tilt * d2)]),
+            np.vstack([2 * b * d1, a * d1 + g * (b * d2)]),
             np.vstack([2 * equation, (g * d2) @ g.T]),
         )
 
     def second(
         self, rows: MomentRows, point: BlockMargins, r: Array, lam: Array, multipliers: Array
     ) -> SecondDerivatives:
-        a, b, v = rows.columns, np.dot(lam, rows.columns), np.dot(multipliers[1:], rows.columns)
-        tilt, g, price = b * r, a * r, 2 * multipliers[0]
-        _, d1, d2 = pseudo_log(1 + tilt, self.size, rows.counts)
-        d3 = -2 * d1 * d2 * (d1 * (1 + tilt) > 1 - 1e-12)  # zero on the quadratic piece
+        """With multipliers p / 2 and μ, a row adds F = p·log + e·d₁, where e = μ'g has the slope v = μ'a in r.
+
+        Let F₁ = p·d₁ + e·d₂ and F₂ = p·d₂ + e·d₃ be F's derivatives in the logarithm's argument. By the chain rule,
+
+            ∂F/∂r = b·F₁ + v·d₁                     ∂²F/∂r²   = b²·F₂ + 2v·b·d₂
+            ∂F/∂λ = g·F₁                            ∂²F/∂λ∂r  = a·F₁ + g·(b·F₂ + v·d₂)
+                                                    ∂²F/∂λ∂λ' = gg'·F₂
+        """
+        a, g, p = rows.columns, self._residuals(rows, r), 2 * multipliers[0]
+        b, v, e, u = np.dot(lam, a), np.dot(multipliers[1:], a), np.dot(multipliers[1:], g), 1 + np.dot(lam, g)
+        _, d1, d2 = pseudo_log(u, self.size, rows.counts)
+        d3 = -2 * d1 * d2 * (d1 * u > 1 - 1e-12)  # zero on the quadratic piece
         d1, d2, d3 = (weighted(part, rows.counts) for part in (d1, d2, d3))
-        once, twice = d1 + tilt * d2, v * (2 * d2 + tilt * d3)
-        return SecondDerivatives(
-            price * b * d1 + v * once,
-            b * (price * b * d2 + twice),
-            a * (price * once + r * twice),
-            (g * (price * d2 + v * r * d3)) @ g.T,
-        )
+        f1, f2 = p * d1 + e * d2, p * d2 + e * d3
+        mixed = b * f2 + v * d2
+        return SecondDerivatives(b * f1 + v * d1, b * (mixed + v * d2), a * f1 + g * mixed, (g * f2) @ g.T)
+
+    def _residuals(self, rows: MomentRows, r: Array) -> Array:
+        g = rows.columns * r
+        return g if self.offset is None else g - weighted(self.offset[:, None], rows.weights)
 
 
 class RowFunction(Protocol):

@@ -17,7 +17,27 @@ from .conditions import Box, Condition
 
 @dataclass(frozen=True, repr=False)
 class CovarianceThreshold(Constraint):
-    """Zafar et al.: each covariance lies within ±c. `c` is one number, or one for each sensitive column."""
+    """Each covariance lies within ±c: the constraint of Zafar et al. (2017).
+
+    Parameters
+    ----------
+    c : float, list or dict
+        One number, or one for each sensitive column. With more than two groups it bounds each group's indicator.
+    criterion : str
+        "demographic_parity", "equal_opportunity", "predictive_equality" or "equalized_odds".
+    score : str
+        "margin", "probability" or "decision".
+    columns, intersect, spline
+        As for every `Constraint`.
+
+    Examples
+    --------
+    >>> import elconstraint as elc
+    >>> zafar = elc.CovarianceThreshold(0.01)
+    >>> result = elc.Problem(elc.german_credit(), "credit", sensitive_features="age", constraints=zafar).solve()
+    >>> round(result.constraints[0].statistic, 6)
+    0.01
+    """
 
     c: float | Sequence[float] | Mapping[str, float]
     criterion: str = "demographic_parity"
@@ -25,6 +45,8 @@ class CovarianceThreshold(Constraint):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.has_mutable_level:
+            return
         given: Any = self.c
         if hasattr(given, "keys"):
             given = {str(name): limit for name, limit in given.items()}
@@ -37,7 +59,23 @@ class CovarianceThreshold(Constraint):
             if self.score == "decision" and limit == 0:
                 raise InputError("c=0 asks for exactly equal rates, which whole decisions rarely allow. Raise c.")
 
+    @property
+    def method_name(self) -> str:
+        return "zafar"
+
     def limits(self, moments: list[Moment]) -> Array:
+        """Give each encoded column its threshold.
+
+        Parameters
+        ----------
+        moments : list of Moment
+            From `moments`.
+
+        Returns
+        -------
+        ndarray
+            An entry for each of their columns.
+        """
         sources = [source for moment in moments for source in moment.sources]
         columns = list(dict.fromkeys(sources))
         if not isinstance(self.c, Sequence | Mapping):
@@ -54,6 +92,8 @@ class CovarianceThreshold(Constraint):
     def check(self, observed: Observation) -> Check:
         limits, found = self.limits(observed.moments), np.abs(observed.covariance)
         noise = TOLERANCE * column_spreads(observed.moments) * (observed.unit if observed.score == MARGIN else 1)
-        excess = (found - limits) / (noise + 1e-300)
-        tightest = np.argmax(excess)
-        return Check("|covariance|", found[tightest], limits[tightest], excess[tightest] <= 1, excess[tightest] >= -10)
+        excess = (found - limits) / (limits if observed.is_calibrated else noise).clip(min=1e-300)
+        k = np.argmax(excess)
+        if observed.is_calibrated:
+            return Check("|covariance|", found[k], limits[k], excess[k] <= 0, 1 + excess[k] >= observed.near)
+        return Check("|covariance|", found[k], limits[k], excess[k] <= 1, excess[k] >= -10)

@@ -3,88 +3,24 @@
 A criterion picks the rows and a basis gives the columns. The quantity is supplied by whoever trains or audits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from ..base.blocks import Array, Blocks, weighted
+from ..base.blocks import Array, Blocks, total, weighted
 from ..base.errors import InputError, choose, listing
-from ..base.linalg import independent_columns
+from ..base.linalg import independent_columns, solve_semidefinite
 from ..data.people import People, Population
-from ..data.sensitive import MAX_GROUPS, SensitiveColumn
 from ..el import ELTest, Sample
+from .bases import Basis, Indicators, Probabilities
+from .bases import make_bases as make_bases
 from .criteria import TRAINABLE
 
-
-@dataclass(frozen=True)
-class Indicators:
-    """A 0/1 column for each group of one sensitive column, or each intersection of several."""
-
-    columns: tuple[SensitiveColumn, ...]
-
-    @property
-    def groups(self) -> list[str]:
-        cells = product(*([f"{column.name}={group}" for group in column.groups] for column in self.columns))
-        return [" & ".join(cell) for cell in cells]
-
-    @property
-    def names(self) -> list[str]:
-        """Of two groups only the second has a column: the first would be its mirror image."""
-        groups = self.groups
-        return groups[1:] if len(groups) == 2 else groups
-
-    def codes(self, people: People) -> Array:
-        codes = people.sensitive[self.columns[0].name]
-        for column in self.columns[1:]:
-            codes = codes * len(column.groups) + people.sensitive[column.name]
-        return codes
-
-    def __call__(self, people: People) -> Array:
-        count = len(self.groups)
-        return self.codes(people) == np.arange(count - len(self.names), count)[:, None]
-
-
-@dataclass(frozen=True)
-class Curves:
-    """A continuous column itself, or a quadratic B-spline basis on it with knots at its terciles."""
-
-    columns: tuple[SensitiveColumn]
-    spline: bool = False
-
-    @property
-    def names(self) -> list[str]:
-        name = self.columns[0].name
-        return [f"{name}~{k}" for k in range(len(self._knots()) - 3)] if self._knots().size else [name]
-
-    def __call__(self, people: People) -> Array:
-        values, knots = people.sensitive[self.columns[0].name], self._knots()
-        if not knots.size:
-            return values[None, :]
-        from scipy.interpolate import BSpline
-
-        return BSpline(knots, np.eye(len(knots) - 3), 2)(values.clip(knots[0], knots[-1])).T
-
-    def _knots(self) -> Array:
-        distinct = np.unique(self.columns[0].knots)
-        return np.pad(distinct, 2, mode="edge") if self.spline and len(distinct) > 1 else np.empty(0)
-
-
-Basis = Indicators | Curves
-
-
-def make_bases(columns: Sequence[SensitiveColumn], intersect: bool = False, spline: bool = False) -> list[Basis]:
-    if not intersect:
-        return [Indicators((column,)) if column.groups else Curves((column,), spline) for column in columns]
-    grouped = tuple(column for column in columns if column.groups)
-    if len(grouped) < 2:
-        raise InputError("intersect=True needs at least two sensitive columns of groups.")
-    if np.prod([float(len(column.groups)) for column in grouped]) > MAX_GROUPS:
-        raise InputError(f"{listing(c.name for c in grouped)} have more than {MAX_GROUPS} intersections.")
-    return [Indicators(grouped), *make_bases([column for column in columns if not column.groups], False, spline)]
+FEWEST_COMPARED = 10  # rows; T is infinite until a row of a tiny group crosses the mean, which drags a whole model
+TINY_TABLE = 100  # rows; in a table no larger, every group is small and all are compared
 
 
 class MomentRows(NamedTuple):
@@ -103,8 +39,26 @@ class MomentRows(NamedTuple):
         mass = self.mass
         return np.array([scores.sum(), len(scores)] if mass is None else [scores @ mass, mass.sum()])
 
-    def sample(self, scores: Array, mean: float) -> Sample:
+    def sample(self, scores: Array, mean: float | Array) -> Sample:
         return Sample(self.columns * (scores - mean), self.weights, self.counts)
+
+
+def _own_score_sums(rows: MomentRows, own: Array, scores: Array) -> Array:
+    mass = weighted(own, rows.mass)
+    return np.array([mass @ scores, mass.sum(axis=1)])[..., None]
+
+
+def _mean_sums(people: People, scores: Array | float, basis: Indicators, label: int | None) -> tuple[Array, Array]:
+    return basis.mean_sums(people, MomentRows(np.empty(0), row_weights(people, label), people.counts).mass, scores)
+
+
+class GroupMeans(NamedTuple):
+    """Some groups of one basis, by number, with their weights and their mean scores."""
+
+    basis: Indicators
+    groups: Array
+    sizes: Array
+    means: Array
 
 
 @dataclass(frozen=True)
@@ -117,11 +71,22 @@ class Moment:
     size: float  # the total weight of the rows taken
     scatter: Array  # the columns' own covariance matrix
     label: int | None
+    people: Blocks[People]
+    bases: Sequence[Basis]
+    left_out: dict[str, float]  # the groups that are too small to compare, with their rows
+    own_rows: Blocks[Array] | None  # columns × rows, where the columns differ in whose group they know
 
     @cached_property
     def independent(self) -> Array:
         """Columns that span the rest. Their number is the degrees of freedom."""
-        return independent_columns(self.scatter)
+        # Rare groups go first. Left to the end, one would be told from a redundant column by rounding errors.
+        order = np.argsort(self.scatter.diagonal().astype(np.float32), kind="stable")
+        return np.sort(order[independent_columns(self.scatter[np.ix_(order, order)])])
+
+    @cached_property
+    def spanning(self) -> "Moment":
+        """This moment on its independent columns."""
+        return self.select(self.independent)
 
     def select(self, kept: Array) -> "Moment":
         if len(kept) == len(self.names):
@@ -132,12 +97,28 @@ class Moment:
             names=[self.names[k] for k in kept],
             sources=[self.sources[k] for k in kept],
             scatter=self.scatter[np.ix_(kept, kept)],
+            own_rows=self.own_rows and self.own_rows.map(lambda block: block[kept]),
         )
 
-    def sample(self, scores: Blocks[Array]) -> Blocks[Sample]:
-        """The g of every row, for the quantity `scores`."""
-        score_sum, mass = self.rows.sum(MomentRows.score_sums, scores)
+    def sample(self, scores: Blocks[Array], one_mean: bool = False) -> Blocks[Sample]:
+        """The g of every row, for the quantity `scores`.
+
+        Each column centres the scores on the rows that it knows. With `one_mean` all share a centre, as in a solver.
+        """
+        if one_mean or self.own_rows is None:
+            score_sum, mass = self.rows.sum(MomentRows.score_sums, scores)
+        else:
+            score_sum, mass = self.rows.sum(_own_score_sums, self.own_rows, scores)
         return self.rows.map(MomentRows.sample, scores, score_sum / mass).keep()
+
+    def group_means(self, scores: Blocks[Array]) -> Iterator[GroupMeans]:
+        """The mean score in the groups compared, for each basis that has groups."""
+        for basis in self.bases:
+            if isinstance(basis, Indicators):
+                gram, sums = self.people.sum(_mean_sums, scores, basis, self.label)
+                present = basis.compared[gram.diagonal()[basis.compared] > 0]
+                gram = gram[np.ix_(present, present)]
+                yield GroupMeans(basis, present, gram.sum(axis=0), solve_semidefinite(gram, sums[present]))
 
     def test(self, scores: Blocks[Array], covariance: float | Array = 0.0, small_sample: bool = False) -> ELTest:
         sample, df = self.sample(scores), len(self.independent)
@@ -169,56 +150,110 @@ def row_weights(people: People, label: int | None) -> Array | None:
     return people.weights if label is None else weighted((np.asarray(people.y) == label).astype(float), people.weights)
 
 
-def _raw_rows(people: People, bases: Sequence[Basis], label: int | None) -> MomentRows:
-    columns = np.concatenate([basis(people) for basis in bases], dtype=float)
-    return MomentRows(columns, row_weights(people, label), people.counts)
+def _raw_rows(people: People, bases: Sequence[Basis], label: int | None) -> tuple[MomentRows, Array | None]:
+    """The columns as they are, and whose rows each takes if they do not all take the same."""
+    columns, weights = np.concatenate([basis(people) for basis in bases], dtype=float), row_weights(people, label)
+    taken, own = [basis.takes(people) for basis in bases], None
+    if any(each is not None for each in taken):
+        masks = np.array([np.ones(columns.shape[1], bool) if each is None else each for each in taken])
+        weights = weighted(masks.any(axis=0).astype(float), weights)
+        own = masks.repeat([len(basis.names) for basis in bases], axis=0) if len(bases) > 1 else None
+    return MomentRows(columns, weights, people.counts), own
 
 
-def _column_sums(raw: MomentRows) -> tuple[Array, float]:
-    mass = raw.mass
-    return (raw.columns.sum(axis=1), raw.columns.shape[1]) if mass is None else (raw.columns @ mass, mass.sum())
+def _column_sums(block: tuple[MomentRows, Array | None]) -> tuple[Array, Array, float]:
+    """Of each column and of the weight that it takes, and the weight that any takes."""
+    raw, own = block
+    mass, size = raw.mass, total(raw.mass, raw.columns.shape[1])
+    sums = raw.columns.sum(axis=1) if mass is None else raw.columns @ mass
+    return sums, np.full(len(sums), size) if own is None else weighted(own, mass).sum(axis=1), size
 
 
-def _scatter(raw: MomentRows, mean: Array) -> Array:
+def _centred(block: tuple[MomentRows, Array | None], mean: Array, stretch: Array) -> MomentRows:
+    """`stretch` makes a column's covariance that among its own rows."""
+    raw, own = block
     centred = raw.columns - mean[:, None]
-    return weighted(centred, raw.mass) @ centred.T
+    return raw._replace(columns=centred if own is None else centred * own * stretch[:, None])
 
 
-def _centred(raw: MomentRows, mean: Array, varies: Array) -> MomentRows:
-    columns = weighted(raw.columns - mean[:, None], raw.weights)
-    columns[~varies] = 0
-    return raw._replace(columns=columns)
+def _weighted(centred: MomentRows, varies: Array) -> MomentRows:
+    columns = weighted(centred.columns, centred.weights)
+    return centred._replace(columns=columns if varies.all() else columns * varies[:, None])
 
 
 def make_moment(population: Population, bases: Sequence[Basis], label: int | None = None) -> Moment:
     """The moment of `bases` among the rows whose label is `label`, or among all."""
     raw = population.people.map(_raw_rows, bases, label)
-    sums, size = raw.sum(_column_sums)
+    sums, sizes, size = raw.sum(_column_sums)
     if size == 0:
-        raise InputError(
-            f"The criterion compares rows of the {('negative', 'positive')[label or 0]} class, and none count."
-        )
-    mean = sums / size
-    scatter = raw.sum(_scatter, mean) / size
+        rows = "whose group is known" if label is None else f"of the {('negative', 'positive')[label]} class"
+        raise InputError(f"The criterion compares rows {rows}, and none count.")
+    patchy, sizes = bool((sizes < size * (1 - 1e-12)).any()), np.where(sizes > 0, sizes, np.inf)
+    mean = sums / sizes
+    centred = raw.map(_centred, mean, size / sizes)
+    scatter = centred.sum(lambda rows: weighted(rows.columns, rows.mass) @ rows.columns.T) / size
     varies = scatter.diagonal() > (1e-13 * mean) ** 2  # a constant column keeps only the mean's rounding
     suffix = "" if label is None else f" | y={label}"
     return Moment(
-        raw.map(_centred, mean, varies).keep(),
+        centred.map(_weighted, varies).keep(),
         [name + suffix for basis in bases for name in basis.names],
         [basis.columns[0].name for basis in bases for _ in basis.names],
         float(size),
         scatter * np.outer(varies, varies),
         label,
+        population.people,
+        bases,
+        {},
+        raw.map(lambda block: block[1]).keep() if patchy else None,
     )
 
 
-def make_moments(population: Population, bases: Sequence[Basis], criterion: str) -> list[Moment]:
-    """One moment for each set of rows. The sets are disjoint, so their EL statistics and df add up."""
+def group_rows(people: People, basis: Indicators, label: int | None) -> Array:
+    """How many rows of each group count, whatever their sampling weights."""
+    weights = row_weights(people, label)
+    counted = people.counts if weights is None else weighted(weights > 0, people.counts)
+    return basis.mean_sums(people, counted, 1.0)[1]
+
+
+def _comparable(population: Population, basis: Basis, label: int | None, fewest: int) -> tuple[Basis, dict[str, float]]:
+    """`basis` without its unknown groups and those of under `fewest` rows, and the names and rows of the latter."""
+    if not isinstance(basis, Indicators) or isinstance(basis, Probabilities):
+        return basis, {}
+    rows = population.people.sum(group_rows, basis, label)
+    small = np.flatnonzero((rows > 0) & (rows < fewest) & ~basis.unknown).tolist()
+    among = "" if label is None else f" | y={label}"
+    left_out = tuple(sorted([*small, *np.flatnonzero(basis.unknown).tolist()]))
+    return replace(basis, left_out=left_out), {basis.groups[k] + among: float(rows[k]) for k in small}
+
+
+def make_moments(population: Population, bases: Sequence[Basis], criterion: str, fewest: int = 0) -> list[Moment]:
+    """One moment for each set of rows. The sets are disjoint, so their EL statistics and df add up.
+
+    A row takes no part in a column if its group there is unknown, or has under `fewest` of the set's rows.
+    """
     labels = choose("criterion", criterion, TRAINABLE).labels
     if labels != (None,) and not population.labelled:
         raise InputError(f"The criterion {criterion!r} picks rows by their class, so it needs a two-class y.")
-    moments = [make_moment(population, bases, label) for label in labels]
-    if not any(len(moment.independent) for moment in moments):
+    if labels != (None,) and any(isinstance(basis, Probabilities) for basis in bases):
+        raise InputError(f"A fit takes a Proxy for demographic parity alone, not for {criterion!r}.")
+    moments: list[Moment] = []
+    too_small: dict[str, dict[str, float]] = {basis.columns[0].name: {} for basis in bases}
+    for label in labels:
+        kept, small = zip(*(_comparable(population, basis, label, fewest) for basis in bases), strict=True)
+        for basis, groups in zip(kept, small, strict=True):
+            too_small[basis.columns[0].name] |= groups
+        if any(basis.names for basis in kept):
+            moment = make_moment(population, [basis for basis in kept if basis.names], label)
+            moments.append(replace(moment, left_out={name: rows for each in small for name, rows in each.items()}))
+    varied = {m.sources[k] for m in moments for k in np.flatnonzero(m.scatter.diagonal())}
+    for name, groups in too_small.items():
+        if groups and name not in varied:
+            raise InputError(
+                f"Fewer than two groups of {name!r} have {fewest} rows to compare. Too small are "
+                f"{listing(f'{group} ({rows:g})' for group, rows in groups.items())}. Merge groups, or bring more rows.",
+                column=name,
+            )
+    if not varied:
         names = listing(column.name for basis in bases for column in basis.columns)
         raise InputError(
             f"The sensitive column {names} is constant in the rows compared, so there is nothing to compare."

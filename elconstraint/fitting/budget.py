@@ -10,9 +10,9 @@ from ..checks import Check, ConstraintResult
 from ..constraints import LossBudget
 from ..constraints.conditions import Box
 from ..fairness.moments import column_spreads, covariances
+from ..program.applied import AppliedConstraint
 from ..solvers import Outcome
-from .applied import AppliedConstraint
-from .decisions import fit_constrained, stand_in
+from .decisions import fit_constrained
 from .fitter import Fitter
 
 
@@ -24,7 +24,7 @@ def fit_within_budget(
     fitter: Fitter, budget: AppliedConstraint, others: Sequence[AppliedConstraint], start: Array | None
 ) -> tuple[Outcome, list[ConstraintResult]]:
     """The best loss is that under the other constraints alone."""
-    program, score = fitter.program, stand_in(budget.score)
+    program, score = fitter.program, budget.stand_in
     assert isinstance(budget.constraint, LossBudget)
     best = fit_constrained(fitter, others, start)
     if best.beta is None or not best.termination.is_solved:

@@ -1,7 +1,7 @@
 """Repeated fits of one program under changing conditions, by one solver and under one clock."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +13,13 @@ from ..base.termination import Termination
 from ..constraints.conditions import Condition, Likelihood
 from ..data.matrix import Matrix
 from ..program import Program
+from ..program.losses import LOGISTIC
 from ..program.outcome import Step
+from ..program.start import boundary_start
 from ..solvers import Outcome, Request, find_solver
 from .verdict import SEPARABLE, Proof
 
-CROWDED = "There are as many sensitive columns as features, and no model that passes beat the constant one."
+ONLY_CONSTANT = "There are as many sensitive columns as features, and no model that passes beat the constant one."
 
 
 def _gram(matrix: Matrix) -> Array:
@@ -25,7 +27,8 @@ def _gram(matrix: Matrix) -> Array:
 
 
 class Fitter:
-    def __init__(self, program: Program, solver: str, request: Request) -> None:
+    def __init__(self, program: Program, solver: str, request: Request, rough: Array | None = None) -> None:
+        self.known_rough = rough
         self.program, self.request, self.automatic = program, request, solver == "auto"
         self.solver = find_solver(("ipopt" if program.smooth else "clarabel") if self.automatic else solver)
         self.iterations, self.proof = 0, Proof.NONE
@@ -38,7 +41,23 @@ class Fitter:
         if self.solver.smooth_only and not program.smooth:
             raise InputError(f"{solver!r} needs a smooth problem, and the hinge loss and L1 are not. Use 'clarabel'.")
 
-    def fit(self, conditions: Iterable[Condition | None], start: Array | None = None) -> Outcome:
+    def rough(self) -> Array:
+        """Nearly the optimum without conditions, from Newton steps alone."""
+        if self.known_rough is None:
+            smooth = self.program
+            if smooth.target.loss.slope is None:  # the hinge loss decides much as the logistic one does
+                smooth = replace(smooth, target=replace(smooth.target, loss=LOGISTIC))
+            self.known_rough = boundary_start(smooth, deadline=self.request.deadline).beta
+        return self.known_rough
+
+    def out_of_time(self) -> Outcome | None:
+        is_late = time.monotonic() >= self.request.deadline
+        return Outcome(None, Termination.TIME_LIMIT, message="The time limit was reached.") if is_late else None
+
+    def fit(self, conditions: Sequence[Condition | None], start: Array | None = None) -> Outcome:
+        return self._fit(conditions, start)._replace(conditions=tuple(conditions))
+
+    def _fit(self, conditions: Sequence[Condition | None], start: Array | None) -> Outcome:
         program = self.program.under(*conditions)
         self.proof = Proof.CONVEX if program.convex else Proof.IF_SLACK if not self.trace else Proof.NONE
         outcome = self._solve(program, start)
@@ -66,8 +85,8 @@ class Fitter:
         return beta is not None and program.loss(beta) < 1e-6 * program.target.size
 
     def _solve(self, program: Program, start: Array | None) -> Outcome:
-        if time.monotonic() >= self.request.deadline:
-            return Outcome(None, Termination.TIME_LIMIT, message="The time limit was reached.")
+        if late := self.out_of_time():
+            return late
         outcome = self.solver.solve(program, replace(self.request, start=start))
         outcome = outcome._replace(termination=Termination(outcome.termination))
         self.trace += outcome.trace or [Step(self.solver.name, outcome.iterations or 0, outcome.termination)]
@@ -100,8 +119,7 @@ class Fitter:
             for each in program.conditions
         )
         if tests >= len(independent_columns(program.design.matrix.sum(_gram))) - 1:
-            constant = np.append(np.zeros(len(program.ridge)), program.target.best_constant * program.fit_intercept)
-            return Outcome(constant, Termination.LOCALLY_OPTIMAL, message=CROWDED)
+            return Outcome(program.constant, Termination.LOCALLY_OPTIMAL, message=ONLY_CONSTANT)
         if solved and gain < -1e-6:
             return outcome._replace(
                 termination=Termination.FAILED, message="The solver ended above the constant model's loss."

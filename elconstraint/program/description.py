@@ -4,15 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..base.blocks import Array, Blocks
+from ..base.blocks import Array, Blocks, weighted
 from ..base.errors import InputError
 from ..constraints.conditions import Condition
 from ..constraints.terms import Term
 from ..data.features import Design
-from ..data.people import Population
+from ..data.people import People, Population
 from ..fairness.moments import MomentRows
-from ..fairness.scores import MARGIN, BlockMargins, Score
+from ..fairness.scores import MARGIN, BlockMargins, Decision, Score
 from .losses import Loss, LossSum
+from .selection import Selection
 from .workspace import Workspace
 
 
@@ -27,8 +28,16 @@ class Target:
     unit: float  # of a margin: the spread of y in regression, otherwise 1
 
     @classmethod
-    def of(cls, loss: Loss, population: Population) -> "Target":
-        return cls.on(loss, population.people.map(lambda p: MomentRows(np.asarray(p.y)[None], p.weights, p.counts)))
+    def of(cls, loss: Loss, population: Population, class_weights: Array | None = None) -> "Target":
+        """`class_weights` holds the negative class's weight and the positive one's."""
+
+        def rows(people: People) -> MomentRows:
+            y, weights = np.asarray(people.y), people.weights
+            if class_weights is not None:
+                weights = weighted(class_weights[y.astype(np.intp)], weights)
+            return MomentRows(y[None], weights, people.counts)
+
+        return cls.on(loss, population.people.map(rows))
 
     @classmethod
     def on(cls, loss: Loss, rows: Blocks[MomentRows]) -> "Target":
@@ -65,6 +74,7 @@ class Program:
     lasso: Array | None = None
     fit_intercept: bool = True
     bounds: Array | None = None  # on θ: a row of lower ones and a row of upper ones, each 0 or infinite
+    selection: Selection | None = None  # where a share of the rows is selected, in place of a fixed cut-off
 
     @property
     def smooth(self) -> bool:
@@ -74,11 +84,23 @@ class Program:
     def convex(self) -> bool:
         return all(condition.is_convex for condition in self.conditions)
 
+    @property
+    def constant(self) -> Array:
+        """The best β with θ = 0."""
+        return np.append(np.zeros(len(self.ridge)), self.target.best_constant * self.fit_intercept)
+
     def under(self, *conditions: Condition | None) -> "Program":
         return replace(self, conditions=tuple(each for each in conditions if each is not None))
 
     def scores(self, beta: Array, score: Score = MARGIN) -> Blocks[Array]:
+        """Each row's score. Under a selection rate, decisions are cut where this β selects that share."""
+        if isinstance(score, Decision) and (cut := self.cut(beta)) is not None:
+            score = Decision(cut)
         return self.work.scores(self.design.shifted(beta), score)
+
+    def cut(self, beta: Array) -> float | None:
+        """The margin above which this β selects the set share of the rows, if a share is set."""
+        return self.selection.cut(self.scores(beta)) if self.selection else None
 
     def loss(self, beta: Array) -> float:
         """Summed over the rows."""
@@ -99,3 +121,26 @@ class Program:
         quadratic = 0 if self.quadratic is None else theta @ self.quadratic @ theta
         lasso = 0 if self.lasso is None else self.lasso @ np.abs(theta)
         return float(self.ridge @ theta**2 / 2 + quadratic + lasso)
+
+    @property
+    def penalty_hessian(self) -> Array:
+        """Of the smooth penalties, in β."""
+        hessian = np.diag(np.append(self.ridge, 0))
+        if self.quadratic is not None:
+            hessian[:-1, :-1] += 2 * self.quadratic
+        return hessian
+
+    def penalty_gradient(self, beta: Array) -> Array:
+        """Of all the penalties, in β. L1's is taken as zero where a coefficient is."""
+        theta = beta[:-1]
+        quadratic = 0 if self.quadratic is None else 2 * self.quadratic @ theta
+        lasso = 0 if self.lasso is None else self.lasso * np.sign(theta)
+        return np.append(self.ridge * theta + quadratic + lasso, 0)
+
+    def free_coefficients(self, beta: Array) -> Array:
+        """Which entries of β are not held at zero, by a bound, by L1 or for want of an intercept."""
+        may_be_held = np.full(len(self.ridge), self.lasso is not None)
+        if self.bounds is not None:
+            may_be_held |= np.isfinite(self.bounds).any(axis=0)
+        at_zero = np.abs(beta[:-1]) * self.design.encoding.scales < 1e-6 * self.target.unit
+        return np.append(~(may_be_held & at_zero), self.fit_intercept)

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..base.blocks import Array
 from ..base.termination import Termination
+from ..constraints.conditions import Condition
+from .applied import AppliedConstraint
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,10 @@ class Outcome(NamedTuple):
         In the solver's words.
     trace : tuple of Step
         The stages that it went through.
+    multipliers : tuple of ndarray
+        For each condition, the solver's own, in summed loss. Only the hinge loss needs them.
+    conditions, owners : tuple
+        Filled in after the solve: each condition asked, or None, and the constraint behind it, or None.
     """
 
     beta: Array | None
@@ -68,3 +74,6 @@ class Outcome(NamedTuple):
     iterations: int = 0
     message: str = ""
     trace: tuple[Step, ...] = ()
+    multipliers: tuple[Array, ...] = ()
+    conditions: tuple[Condition | None, ...] = ()
+    owners: tuple[AppliedConstraint | None, ...] = ()

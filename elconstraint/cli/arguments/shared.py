@@ -75,11 +75,12 @@ def add_model_options(parser: ArgumentParser) -> None:
         metavar="NAME",
         help="demographic_parity (default), equal_opportunity, predictive_equality or equalized_odds",
     )
-    add("--score", metavar="NAME", help="probability, margin (the paper's) or decision")
+    add("--score", metavar="NAME", help="decision (default), probability, or margin (the paper's)")
+    add("--held-out", action="store_true", help="judge --alpha and the targets as they will stand on new rows")
     add("--intersect", action="store_true", help="cross the groups of the sensitive columns")
     add("--spline", action="store_true", help="also see curved dependence on a continuous column")
-    add("--risk", type=number, metavar="P", help="with --max-gap: the chance of a false certificate (0.05)")
-    add("--holdout", type=number, metavar="SHARE", help="with --max-gap: the rows kept for the proof (0.5)")
+    add("--risk", type=number, metavar="P", help="for a certificate: the chance of a false certificate (0.05)")
+    add("--holdout", type=number, metavar="SHARE", help="for a certificate: the rows kept for the proof (0.5)")
     add("--seed", type=int, metavar="N", help="for drawing rows (0)")
     add = parser.add_argument_group("the model").add_argument
     add("--drop", **NAMES, help="leave these out; the label, weight and sensitive columns are never features")
@@ -91,6 +92,8 @@ def add_model_options(parser: ArgumentParser) -> None:
     add("--base-score", metavar="COL", help="another model's probability, which the fit corrects")
     add("--loss", metavar="NAME", help="logistic (default), hinge, or squared for regression")
     add("--decision-threshold", type=number, metavar="P", help="a probability above P is positive (0.5)")
+    add("--selection-rate", type=number, metavar="SHARE", help="in place of a threshold: the share that is positive")
+    add("--class-weight", type=class_weight, metavar="balanced|V=W,V=W", help="weigh each class in the loss")
     add("--l2", type=number, metavar="W", help="the ridge penalty (1)")
     add("--l1", type=number, metavar="W", help="a lasso penalty")
     add("--individual-penalty", type=number, metavar="W", help="Berk's individual fairness penalty")

@@ -1,0 +1,102 @@
+"""A fit under constraints that no solver can take as they are: those on decisions, or judged as on new rows."""
+
+from collections.abc import Sequence
+
+from ..base.blocks import Array
+from ..base.termination import Termination
+from ..constraints.conditions import Condition
+from ..program import Outcome
+from ..program.applied import AppliedConstraint
+from ..program.calibration import Calibration, Trial
+from ..program.outcome import Step
+from ..program.rehearsal import Rehearsal
+from ..program.start import boundary_start
+from .fitter import Fitter
+from .retreat import is_as_accurate_as_constant, retreat
+from .verdict import Proof
+
+DOUBTFUL = 1.1  # a rough unconstrained model that needs less room than this may pass once it is exact
+NO_MODEL = "No model was found whose decisions meet the constraint. Whole rows move a rate in steps, so loosen it."
+
+
+class _Limit(Exception):
+    """The solver reached one of the user's limits."""
+
+
+class CalibratedFit:
+    """The constraints `calibrated`, beside the conditions `fixed`."""
+
+    def __init__(
+        self, fitter: Fitter, calibrated: Sequence[AppliedConstraint], fixed: Sequence[Condition | None]
+    ) -> None:
+        self.fitter, self.program, self.calibrated, self.fixed = fitter, fitter.program, calibrated, fixed
+        # Only the order of the margins counts under a selection rate, so there a poor loss can still be of use.
+        self.ceiling = self.program.constant_loss() * (2 if self.program.selection else 1)
+        self.visited: list[Array] = []
+
+    def run(self, start: Array | None) -> Outcome:
+        try:
+            return self._run(start)
+        except _Limit as limit:
+            return limit.args[0]
+
+    def _run(self, start: Array | None) -> Outcome:
+        fitter, program = self.fitter, self.program
+        if program.smooth:
+            under = program.under(*self.fixed)
+            rough = boundary_start(under, start, fitter.request.deadline).beta if under.conditions else fitter.rough()
+            calibration = Calibration(self.calibrated, self._trial(rough))
+        if not program.smooth or calibration.free.room_used < DOUBTFUL:
+            free = fitter.fit([*self.fixed, *[None] * len(self.calibrated)], rough if program.smooth else start)
+            if free.beta is None or not free.termination.is_solved:
+                return free
+            calibration = Calibration(self.calibrated, self._trial(free.beta))
+            if calibration.free.passes:
+                return free
+        if start is not None:
+            calibration.begin_near(self._trial(start))
+        if program.smooth:
+            self._rehearse(calibration)
+        found = calibration.run(self._solve)
+        fitter.proof = Proof.NONE
+        if found and is_as_accurate_as_constant(program, self.calibrated, found.trial.answer.beta):
+            return found.trial.answer
+        fitter.trace.append(Step("retreat"))
+        if (beta := retreat(fitter, self.calibrated, self.fixed, self.visited)) is None:
+            self._check_clock()
+            return Outcome(None, Termination.FAILED, message=NO_MODEL)
+        fitter.notes.append(
+            "No optimum's decisions met the constraint and beat the constant model's. This is the most accurate "
+            "model that does among those between an optimum and the constant model."
+        )
+        conditions = (*self.fixed, *calibration.conditions())
+        return Outcome(beta, Termination.NEARLY_OPTIMAL, conditions=conditions)
+
+    def _trial(self, beta: Array, answer: Outcome | None = None) -> Trial:
+        self.visited.append(beta)
+        return Trial.of(self.program, self.calibrated, beta, answer or Outcome(beta, Termination.UNSOLVED))
+
+    def _rehearse(self, calibration: Calibration) -> None:
+        rehearsal = Rehearsal(self.program, self.visited[-1], self.fitter.request.deadline)
+
+        def solve(conditions: list[Condition | None]) -> Trial | None:
+            self._check_clock()
+            beta = rehearsal.solve([*self.fixed, *conditions], self.ceiling)
+            return None if beta is None else self._trial(beta)
+
+        found = calibration.run(solve)
+        self.fitter.trace.append(Step("calibration", calibration.rounds, "passes" if found else "does not pass"))
+        if found:
+            self.visited.append(found.trial.answer.beta)
+
+    def _solve(self, conditions: list[Condition | None]) -> Trial | None:
+        outcome = self.fitter.fit([*self.fixed, *conditions], self.visited[-1])
+        if outcome.termination.is_limit:
+            raise _Limit(outcome)
+        if outcome.beta is None or not outcome.termination.is_solved:
+            return None
+        return self._trial(outcome.beta, outcome) if self.program.objective(outcome.beta) < self.ceiling else None
+
+    def _check_clock(self) -> None:
+        if outcome := self.fitter.out_of_time():
+            raise _Limit(outcome)
