@@ -28,7 +28,6 @@ DEFAULTS = {
     "constr_viol_tol": 0.8 * INSIDE,
     "max_iter": 200,  # a node that needs more is at the cone's tip
     "nlp_failure_behavior": "fathom",
-    "variable_selection": "most-fractional",
 }
 
 
@@ -70,12 +69,15 @@ def branch_and_bound(problem: Scaled, x: Array, options: dict[str, Any], deadlin
     """The best whole point found, which is NaN if there is none."""
     watched: Any = _Watched(problem, deadline)
     settings = {"discrete": problem.functions.integer.tolist(), "bonmin": DEFAULTS | options}
-    if deadline < np.inf:
-        settings["bonmin"].setdefault("time_limit", max(deadline - time.monotonic(), 0.01))
+    settings |= {
+        "pass_nonlinear_variables": False,
+        "pass_nonlinear_constraints": False,
+    }  # callbacks hide which they are
     with deferred_interrupt(problem), nullcontext() if tee else redirect_stdout(StringIO()):
         try:
             attempt = Attempt(x, None, problem.bounds, problem.row_bounds)
-            status = run_plugin("bonmin", watched, attempt, settings)[3]["return_status"]
+            x, _, _, statistics = run_plugin("bonmin", watched, attempt, settings)
+            status = statistics["return_status"]
         except RuntimeError as error:
             if options and "option" in str(error).lower():
                 raise InputError(f"Bonmin refuses the options {options}.") from None
@@ -85,5 +87,7 @@ def branch_and_bound(problem: Scaled, x: Array, options: dict[str, Any], deadlin
     termination = STATUSES.get(status, Termination.FAILED)
     if termination.is_limit and ("time_limit" in options or time.monotonic() > deadline):
         termination = Termination.TIME_LIMIT
-    best = np.full_like(x, np.nan) if watched.best[1] is None else watched.best[1]
+    best = watched.best[1]
+    if best is None:
+        best = x if termination.is_solved else np.full_like(x, np.nan)
     return Run(best, 0 * problem.row_scale, 0 * x, termination, f"Bonmin: {status}", watched.hessians)

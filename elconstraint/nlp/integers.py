@@ -2,6 +2,7 @@
 
 - the continuous relaxation, by the usual stages, which keeps the root of the tree away from the cone's tip;
 - branch and bound;
+- second look: (8) is not convex, so a node's optimum may be a false bound. A small tree is searched again, with slack;
 - whole numbers fixed: the rest is solved again, which verifies the tests and gives the multipliers.
 """
 
@@ -16,26 +17,34 @@ from ..program.outcome import Step
 from . import stages
 from .bonmin import branch_and_bound
 from .description import Run
+from .ipopt import Ipopt
 from .scaled import Scaled
-from .search import FEASIBLE, SOLVED, Engine, Search
+from .search import FEASIBLE, SOLVED, Search
 
+SMALL_TREE = 2000  # IPOPT's iterations, which take a second or two
+MORE_NODES = 200  # about as much work again
+GRACE = 1.0  # seconds past the time limit in which the best point is verified
 PROVED = "Every branch was closed, which proves a global optimum only if the model is convex."
 BEST_SO_FAR = "The variables hold the best feasible point found."
 NONE_FOUND = "No feasible point was found."
 
 
 def solve_with_integers(
-    problem: Scaled, engine: Engine, starts: stages.Starts, options: dict[str, Any], deadline: float
+    problem: Scaled, engine: Ipopt, starts: stages.Starts, options: dict[str, Any]
 ) -> tuple[Run, list[Step]]:
+    deadline = engine.deadline
     root, trace = stages.solve(problem, engine, starts._replace(own=None))
     problem.exact = True
     tree = root._replace(x=np.full_like(root.x, np.nan))
+    points = []
     if not root.termination.is_limit:
         x = root.x if root.termination == SOLVED else starts.x
-        tree = branch_and_bound(problem, x, options, deadline, getattr(engine, "tee", False))
+        tree = branch_and_bound(problem, x, options, deadline, engine.tee)
         trace.append(Step("branch and bound", tree.iterations, tree.message))
-    whole = problem.functions.integer
-    points = [x for x in (tree.x, starts.own) if x is not None and np.abs(x - x.round())[whole].max() < FEASIBLE]
+        points = [tree.x, *second_look(problem, root, tree, options, deadline, trace)]
+    whole, engine = problem.functions.integer, copy(engine)
+    engine.deadline += GRACE
+    points = [x for x in (*points, starts.own) if x is not None and np.abs(x - x.round())[whole].max() < FEASIBLE]
     runs = [run for x in points if (run := _with_integers_fixed(problem, engine, x, trace))]
     if not runs:
         termination = Termination.FAILED if tree.termination == SOLVED else tree.termination
@@ -49,7 +58,20 @@ def solve_with_integers(
     ), trace
 
 
-def _with_integers_fixed(problem: Scaled, engine: Engine, x: Array, trace: list[Step]) -> Run | None:
+def second_look(
+    problem: Scaled, root: Run, tree: Run, options: dict[str, Any], deadline: float, trace: list[Step]
+) -> list[Array]:
+    """A better point, from nodes that are worse than the best by less than the best is worse than the root."""
+    if not problem.tests or root.termination != SOLVED or tree.termination != SOLVED or tree.iterations > SMALL_TREE:
+        return []
+    best = problem.objective(tree.x)
+    slack = {"cutoff_decr": -abs(best - problem.objective(root.x)), "node_limit": MORE_NODES}
+    again = branch_and_bound(problem, root.x, slack | options, deadline, tee=False)
+    trace.append(Step("second look", again.iterations, again.message))
+    return [again.x] if problem.objective(again.x) < best - FEASIBLE else []
+
+
+def _with_integers_fixed(problem: Scaled, engine: Ipopt, x: Array, trace: list[Step]) -> Run | None:
     """None if x is not feasible."""
     whole, fixed = problem.functions.integer, copy(problem)
     x, feasible = Search(problem, engine).completed(np.where(whole, x.round() + 0.0, x))

@@ -29,6 +29,7 @@ class FairnessBlock:
         self._components: list[str] = []
         self._built: list[tuple[Any, Any]] = []  # each row and its expression, which a user may rewrite
         self.sums: list[list[SumOverRows]] = []  # of each term, if the margins are vectorised
+        self.floors: list[tuple[Any, float]] = []  # in plain algebra, each 1 + λ'g and the least that it can be
         self.prices: Array | None = None  # known once the variables hold a good start or a solution
         self.set_condition(condition)
 
@@ -93,7 +94,7 @@ class FairnessBlock:
         for name in reversed(self._components):
             block.del_component(name)
         others = set(block.component_map())
-        self.sums, self._built = [], []
+        self.sums, self.floors, self._built = [], [], []
         if condition is not None:
             block.columns = pyo.Set(initialize=condition.names)
             rows = self._add_box(condition) if isinstance(condition, Box) else self._add_likelihood(condition)
@@ -127,7 +128,7 @@ class FairnessBlock:
             ]
             statistic, equations = sum(own[0] for own in self.sums), [each for own in self.sums for each in own[1:]]
         else:
-            statistic, equations = _as_algebra(block, self.margins, condition)
+            statistic, equations, self.floors = _as_algebra(block, self.margins, condition)
         block.chi2 = pyo.Constraint(expr=statistic <= block.bound)
         block.lambda_equation = pyo.Constraint(
             block.columns, rule={name: each == 0 for name, each in zip(block.columns, equations, strict=True)}
@@ -141,7 +142,7 @@ def _same_shape(old: Condition | None, new: Condition | None) -> bool:
     return old.names == new.names and np.array_equal(old.sizes, new.sizes)
 
 
-def _as_algebra(block: pyo.Block, z: Margins, condition: Likelihood) -> tuple[Any, list[Any]]:
+def _as_algebra(block: pyo.Block, z: Margins, condition: Likelihood) -> tuple[Any, list[Any], list[tuple[Any, float]]]:
     """(8) as the paper writes it.
 
     Each mean score is a variable with its own equation. Written out inside every row's term, it would make a
@@ -154,7 +155,7 @@ def _as_algebra(block: pyo.Block, z: Margins, condition: Likelihood) -> tuple[An
     defined = {k: block.mean_score[k] - mean == 0 for k, mean in enumerate(means)}
     block.mean_equation = pyo.Constraint(range(len(means)), rule=defined)
     block.tilt = pyo.Expression(block.rows, initialize=1)  # 1 + λ'g
-    logs, equations = [], []
+    logs, equations, floors = [], [], []
     for k, moment in enumerate(condition.moments):
         rows = gathered(moment.rows)
         counts, mass = weighted(np.ones(len(z)), rows.counts), weighted(np.ones(len(z)), rows.mass)
@@ -164,5 +165,6 @@ def _as_algebra(block: pyo.Block, z: Margins, condition: Likelihood) -> tuple[An
             block.tilt[i] = 1 + dot(rows.columns[:, i], lam) * centred
             logs.append(float(counts[i]) * pyo.log(block.tilt[i]))
             ratios[i] = centred / block.tilt[i]
+            floors.append((block.tilt[i], float(counts[i]) / moment.size))
         equations += [dot(counts * column, ratios) for column in rows.columns]
-    return 2 * pyo.quicksum(logs), equations
+    return 2 * pyo.quicksum(logs), equations, floors

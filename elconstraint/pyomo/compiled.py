@@ -18,6 +18,7 @@ from ..base.errors import InputError
 from ..fairness.scores import Smooth
 from ..program.derivatives import SumsAtPoint
 from .algebraic import Algebraic
+from .block import FairnessBlock
 from .shared_pass import shared_passes
 from .sum_over_rows import SumOverRows
 
@@ -65,7 +66,8 @@ class CompiledModel:
         triples = [constraint.to_bounded_expression(evaluate_bounds=True) for constraint in self.constraints]
         self.row_bounds = _bounds([(lower, upper) for lower, _, upper in triples])
         bodies = [self.sense * objectives[0].expr if objectives else 0, *(body for _, body, _ in triples)]
-        self.algebra = Algebraic(bodies, lambda row: [self.objective, *self.constraints][row].name)
+        floors = {id(tilt): floor for each in FairnessBlock.all_in(model) for tilt, floor in each.floors}
+        self.algebra = Algebraic(bodies, lambda row: [self.objective, *self.constraints][row].name, floors)
         self.passes = shared_passes(self.algebra.sums)
         self._number_variables()
         self._lay_out_derivatives()

@@ -97,7 +97,8 @@ class ModelSolver:
             if description.compiled.integer.any():
                 from ..nlp.integers import solve_with_integers
 
-                run, trace = solve_with_integers(problem, engine, starts, bonmin or {}, deadline)
+                assert isinstance(engine, Ipopt)
+                run, trace = solve_with_integers(problem, engine, starts, bonmin or {})
             else:
                 run, trace = stages.solve(problem, engine, starts)
             solution = _solution(description, problem, run, trace)

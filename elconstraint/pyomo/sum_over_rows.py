@@ -42,18 +42,18 @@ class SumOverRows(NumericExpression):
     A fairness block changes its numbers by giving its nodes another `source`, which leaves a clone's alone.
     """
 
-    __slots__ = ("_arguments", "output", "source")
+    __slots__ = ("_args_", "output", "source")  # the first is the name that Pyomo 6.9 itself clones
     PRECEDENCE = None
 
     def __init__(self, args: Sequence[Any], source: SummedTerm, output: int) -> None:
-        self._arguments, self.source, self.output = tuple(args), source, output
+        self._args_, self.source, self.output = tuple(args), source, output
 
     @property
     def args(self) -> tuple[Any, ...]:
-        return self._arguments
+        return self._args_
 
     def nargs(self) -> int:
-        return len(self._arguments)
+        return len(self._args_)
 
     def getname(self, *args: Any, **kwargs: Any) -> str:
         return self.source.label

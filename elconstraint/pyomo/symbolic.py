@@ -37,12 +37,19 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 
 
 class Symbolic:
-    """Σ coefficient · expression for each row, as a function of the leaves that `place` numbers."""
+    """Σ coefficient · expression for each row, as a function of the leaves that `place` numbers.
+
+    `floors` holds, by id, each 1 + λ'g of a fairness block and the value below which its log is continued.
+    """
 
     def __init__(
-        self, terms: list[tuple[int, float, Any]], names: Callable[[int], str], place: Callable[[Any], int]
+        self,
+        terms: list[tuple[int, float, Any]],
+        names: Callable[[int], str],
+        place: Callable[[Any], int],
+        floors: dict[int, float],
     ) -> None:
-        self._place = place
+        self._place, self._floors = place, floors
         self._symbols: dict[int, Any] = {}
         self._seen: dict[int, Any] = {}
         with CASADI_LOCK:
@@ -82,7 +89,7 @@ class Symbolic:
             if ready:
                 arguments = [seen[id(argument)] for argument in node.args]
                 constant = all(isinstance(argument, float) for argument in arguments)
-                operation = _operation(node)
+                operation = _operation(node, self._floors.get(id(node.args[-1])) if node.args else None)
                 seen[id(node)] = float(operation(*map(casadi.DM, arguments))) if constant else operation(*arguments)
             elif id(node) in seen:
                 continue
@@ -95,7 +102,18 @@ class Symbolic:
         return seen[id(root)]
 
 
-def _operation(node: Any) -> Callable[..., Any]:
+def _continued_log(tilt: Any, floor: float) -> tuple[Any, Any]:
+    """`el.pseudo_log` and its slope. They are defined everywhere, and give the λ equation no false root."""
+    above = casadi.fmax(tilt, floor)
+    below = (tilt - above) / floor
+    return casadi.log(above) + below - below * below / 2, (1 - below) / above
+
+
+def _operation(node: Any, floor: float | None) -> Callable[..., Any]:
+    if floor and isinstance(node, nodes.DivisionExpression):
+        return lambda numerator, tilt: numerator * _continued_log(tilt, floor)[1]
+    if floor and node.getname() == "log":
+        return lambda tilt: _continued_log(tilt, floor)[0]
     if node.is_named_expression_type():
         return lambda inner: inner
     if isinstance(node, nodes.UnaryFunctionExpression) and node.getname() in FUNCTIONS:
