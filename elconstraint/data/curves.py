@@ -11,7 +11,7 @@ from ..base.blocks import Array
 from .spread import Distribution
 
 MOST_PIECES = 16
-STIFFNESS = 1.0
+STIFF_ROWS = 2_500  # at this many rows a squared bend costs 1; a small sample stays nearer to a straight line
 
 
 def ramps(values: Array, knots: Sequence[float]) -> Array:
@@ -59,7 +59,7 @@ def _rounded(knots: Array) -> tuple[float, ...]:
     return tuple(round(knot, places) for knot, places in zip(knots.tolist(), digits.tolist(), strict=True))
 
 
-def roughness(knots: Sequence[float]) -> Array:
+def roughness(knots: Sequence[float], rows: float) -> Array:
     """Q, such that θ'Qθ sums the squared bends. A straight line has none.
 
     A bend is the change of slope at a knot, times the harmonic mean of the two pieces' lengths. So it has
@@ -68,4 +68,4 @@ def roughness(knots: Sequence[float]) -> Array:
     lengths = np.diff(knots)
     left, right = lengths[:-1, None], lengths[1:, None]
     bends = np.diff(np.diag(1 / lengths), axis=0) * (2 / (1 / left + 1 / right))
-    return STIFFNESS * bends.T @ bends
+    return np.clip(STIFF_ROWS / rows, 0.1, 5) * bends.T @ bends

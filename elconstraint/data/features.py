@@ -143,7 +143,7 @@ def read_design(
     # Every block adds a width × width matrix to the Hessian, so wide data take longer blocks.
     block_rows = BLOCK_ROWS * int(np.clip((len(shift) / 400) ** 2, 1, 8))
     matrix = tables.map(encoding.training_block, shift).split(rows, block_rows)
-    return Design(matrix, encoding, shift, rows, block_rows, _bounds(encoding), _roughness(encoding))
+    return Design(matrix, encoding, shift, rows, block_rows, _bounds(encoding), _roughness(encoding, size))
 
 
 def _tallies(
@@ -220,14 +220,14 @@ def _bounds(encoding: Encoding) -> Array | None:
     return np.where([signs > 0, signs < 0], 0, [[-np.inf], [np.inf]]) if signs.any() else None
 
 
-def _roughness(encoding: Encoding) -> Array | None:
+def _roughness(encoding: Encoding, rows: float) -> Array | None:
     curves = [feature for feature in encoding.numeric if len(feature.knots) > 2]
     if not curves:
         return None
     quadratic = np.zeros((len(encoding.names), len(encoding.names)))
     for feature in curves:
         span = encoding.spans[feature.name]
-        quadratic[span, span] = roughness(feature.knots)
+        quadratic[span, span] = roughness(feature.knots, rows)
     return quadratic
 
 
