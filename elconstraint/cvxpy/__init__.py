@@ -3,7 +3,7 @@
 import cvxpy as cp
 
 from .constrain import constrain
-from .sequence import solve
+from .method import solve
 
 cp.Problem.register_solve("elconstraint", solve)
 

@@ -14,65 +14,97 @@ import numpy as np
 
 from ..base.blocks import Array, weighted
 from ..base.linalg import inverse_root
-from ..constraints.conditions import Box, Condition
+from ..constraints.conditions import Box, Condition, Likelihood
 from ..el import Sample
-from ..fairness.moments import gathered
+from ..fairness.moments import Moment, gathered
+from .classes import JointLikelihood
 
-ANGLES = np.pi / 2 * 0.6 ** np.arange(14)
-
-
-def _linearised(margins: Any, box: Box, anchor: Array, mix: Array) -> Any:
-    """mix · Σ g, to first order in the margins."""
-    blocks = [gathered(moment.rows) for moment in box.moments]
-    by_score, h = mix @ np.vstack([weighted(rows.columns, rows.counts) for rows in blocks]), box.score(anchor)
-    by_margin = by_score * box.score.slope(h)
-    return by_margin @ margins + (by_score @ h - by_margin @ anchor)
+ANGLES = np.pi / 2 * 0.6 ** np.arange(14)  # of the polygon's corners, from the present direction
 
 
-def box_constraints(margins: Any, box: Box, anchor: Array, tighter: float, slack: Any = 0) -> list[Any]:
-    error = box.spreads * np.sqrt(box.sizes)  # rows in units of a standard error suit every solver
-    sums = _linearised(margins, box, anchor, np.diag(1 / error)) + slack
-    lower, upper = box.lower * box.sizes / error, box.upper * box.sizes / error
-    equal, inset = lower == upper, tighter * (upper - lower) / 2
-    equalities = [sums[equal] == upper[equal]] if equal.any() else []
-    ranges = (
-        [sums[~equal] >= (lower + inset)[~equal], sums[~equal] <= (upper - inset)[~equal]] if not equal.all() else []
-    )
-    return equalities + ranges
+def linear_sums(margins: Any, condition: Condition, moments: list[Moment], anchor: Array, mix: Array) -> Any:
+    """mix · Σ g for the columns of `moments` and the condition's score, to first order in the margins."""
+    blocks = [gathered(moment.rows) for moment in moments]
+    by_score = np.vstack([weighted(rows.columns, rows.counts) for rows in blocks])
+    if isinstance(condition, JointLikelihood):
+        sums, by_margin = condition.tangent(by_score, anchor)
+    else:
+        scores = condition.score(anchor)
+        sums, by_margin = by_score @ scores, by_score * condition.score.slope(scores)
+    return (mix @ by_margin) @ margins + mix @ (sums - by_margin @ anchor)
 
 
 class Approximation:
+    """One condition's stand-ins along a sequence of solves."""
+
     def __init__(self, margins: Any, condition: Condition) -> None:
         self.margins, self.condition = margins, condition
-        self.tighter = 1e-5  # the share of the bound given up so that solver noise ends inside it
+        self.tighter = 0.0 if condition.is_convex else 1e-5  # the share given up so that solver noise ends inside
         self._position: Any = None  # where in the region the last solve put Σ g
+        self._duals: list[tuple[Any, Array]] = []  # each constraint, and the matrix from its duals to those of Σ g
+
+    def excess(self) -> float:
+        """At the variables' values."""
+        return self.condition.excess(self.condition.scores_of(self.margins.value))
 
     def constraints(self, anchor: Array, slack: Any = 0) -> list[Any]:
+        """`slack` is added to each column's sum, in standard errors."""
         if isinstance(self.condition, Box):
-            return box_constraints(self.margins, self.condition, anchor, self.tighter, slack)
-        scores = self.condition.scores_of(anchor)
-        total, variance = self.condition.sample(scores).sum(_sum_and_variance)
+            return self._box(self.condition.lower, self.condition.upper, anchor, slack)
+        return self._region(self.condition, anchor, slack)
+
+    def multipliers(self) -> Array:
+        """As `fitting.prices.multipliers`, in the objective's units. NaN where the solver gives no duals."""
+        condition = self.condition
+        if any(constraint.dual_value is None for constraint, _ in self._duals):
+            return np.full(1, np.nan)
+        nu = sum((to_sums @ each.dual_value for each, to_sums in self._duals), np.zeros(len(condition.names)))
+        if isinstance(condition, Box):
+            return nu * condition.sizes
+        # T's gradient is 2λ' times that of the reweighted Σ g, so ν = 2·multiplier·λ.
+        scores = condition.scores_of(self.margins.value)
+        lam, variance = condition.solve(scores).lam, condition.sample(scores).sum(_sum_and_variance)[1]
+        return np.array([max(nu @ variance @ lam, 0) / (2 * lam @ variance @ lam) if lam.any() else 0.0])
+
+    def _box(self, lower: Array, upper: Array, anchor: Array, slack: Any) -> list[Any]:
+        condition = self.condition
+        error = condition.spreads * np.sqrt(condition.sizes)  # rows in units of a standard error suit every solver
+        mix = np.diag(1 / error)
+        sums = linear_sums(self.margins, condition, condition.moments, anchor, mix) + slack
+        lower, upper = lower * condition.sizes / error, upper * condition.sizes / error
+        equal, inset = lower == upper, self.tighter * (upper - lower) / 2
+        self._duals = [(sums[equal] == upper[equal], mix[:, equal])] if equal.any() else []
+        for sign, limit in ((1, upper), (-1, lower)) if not equal.all() else ():
+            self._duals.append((sign * sums[~equal] <= (sign * limit - inset)[~equal], sign * mix[:, ~equal]))
+        return [constraint for constraint, _ in self._duals]
+
+    def _region(self, condition: Likelihood, anchor: Array, slack: Any) -> list[Any]:
+        scores = condition.scores_of(anchor)
+        total, variance = condition.sample(scores).sum(_sum_and_variance)
         whiten = inverse_root(variance)
-        if whiten.shape[1] < len(variance):  # the constant model has no region, so ask for zero covariance
-            zero = np.zeros(len(variance))
-            return box_constraints(
-                self.margins, Box(self.condition.moments, self.condition.score, zero, zero), anchor, 0, slack
-            )
-        known = self._position is not None and self._position.value is not None
-        direction = whiten.T @ (self._position.value if known else total)
+        if whiten.shape[1] < len(variance):  # the constant model has no region, so ask for its centre
+            centre = np.zeros(len(variance)) if condition.offset is None else condition.offset
+            return self._box(centre, centre, anchor, slack)
+        if self._position is not None and self._position.value is not None:
+            total = self._position.value
+        elif (test := condition.solve(scores)).statistic < 2 * condition.bound:
+            total = variance @ test.lam  # near the edge, the anchor's own weights are the best guess
+        direction = whiten.T @ total
         frame = np.linalg.qr(np.column_stack([direction, np.eye(len(direction))]))[0]
         direction = frame[:, 0] * (np.sign(frame[:, 0] @ direction) or 1)
 
-        bound = self.condition.bound * (1 - self.tighter)
-        implied = replace(self.condition, bound=bound).implied(scores, whiten @ direction)
-        sums = _linearised(self.margins, implied, anchor, whiten.T)
+        bound = condition.bound * (1 - self.tighter)
+        implied = replace(condition, bound=bound).implied(scores, whiten @ direction)
+        sums = linear_sums(self.margins, condition, implied.moments, anchor, whiten.T)
         arcs = [
             np.cos(a) * direction + sign * np.sin(a) * side for side in frame.T[1:] for sign in (1, -1) for a in ANGLES
         ]
         moves = np.sqrt(bound) * (np.array([-direction, *arcs]) - direction)
         shares = cp.Variable(len(moves), nonneg=True)
         self._position = variance @ whiten @ (np.sqrt(bound) * direction + shares @ moves)
-        return [sums + slack == shares @ moves, cp.sum(shares) <= 1]
+        equation = sums + slack - shares @ moves == whiten.T @ (implied.upper * implied.sizes)
+        self._duals = [(equation, whiten)]
+        return [equation, cp.sum(shares) <= 1]
 
 
 def _sum_and_variance(sample: Sample) -> tuple[Array, Array]:

@@ -4,59 +4,73 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 
-from ..base.blocks import Array
 from ..base.errors import InputError
-from ..constraints import Constraint
-from ..constraints.conditions import Condition
-from ..program.plugin import make_condition, read_rows
-from .approximation import box_constraints
-
-
-class NonConvexFairness(cp.constraints.constraint.Constraint):
-    """Marks a condition for method="elconstraint". It is not DCP, so a plain solve() refuses it by name."""
-
-    def __init__(self, margins: Any, condition: Condition, start: Array | None = None, constr_id: Any = None) -> None:
-        self.condition, self.start = condition, start
-        super().__init__([margins], constr_id)
-
-    def get_data(self) -> list[Any]:
-        return [self.condition, self.start, self.id]
-
-    def name(self) -> str:
-        return 'a non-convex fairness constraint: call solve(method="elconstraint")'
-
-    def is_dcp(self, dpp: bool = False) -> bool:
-        return False
-
-    is_dgp = is_dqcp = is_dnlp = is_dcp
-
-    @property
-    def residual(self) -> float | None:
-        margins = self.args[0].value
-        return None if margins is None else max(self.condition.excess(self.condition.scores_of(margins)), 0.0)
+from ..base.types import Names, TableLike
+from ..constraints import Constraint, CovarianceThreshold
+from ..constraints.conditions import Box
+from ..fairness.scores import MARGIN, make_score
+from ..program.applied import AppliedConstraint
+from ..program.plugin import read_rows
+from .fairness import Fairness, Requirement, box_constraints, covariances_of
 
 
 def constrain(
-    margins: Any,
-    sensitive_features: Any,
+    margins: cp.Expression,
+    sensitive_features: TableLike,
     constraint: Constraint,
     *,
-    y: Any = None,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    y: TableLike | None = None,
+    pos_label: object = None,
+    sample_weight: TableLike | None = None,
     weight_type: str = "sampling",
-    categorical: Any = None,
-    continuous: Any = None,
-) -> list[Any]:
-    """Constraints that make a problem meet `constraint`. Give `y` where the criterion picks rows by class.
+    categorical: Names | None = None,
+    continuous: Names | None = None,
+) -> list[cp.Constraint]:
+    """Give the constraints that make a CVXPY problem fair.
 
-    `margins` is an affine expression with an entry for each row.
+    Parameters
+    ----------
+    margins : cvxpy.Expression
+        Affine, with an entry for each row. A matrix has a column for each class, and gets one joint test.
+    sensitive_features : array-like or DataFrame
+        One or more columns, with a value for each row.
+    constraint : Constraint
+        Its level may be a `cvxpy.Parameter`. With no score, it speaks of sigmoid(margin).
+    y : array-like, optional
+        The labels, for a criterion that picks rows by their class.
+    pos_label : optional
+        The positive one of them.
+    sample_weight : array-like, optional
+        A weight for each row.
+    weight_type : {"sampling", "frequency"}
+        Whether the weights come from a survey's design, or count identical rows.
+    categorical, continuous : str or list of str, optional
+        Sensitive columns to read as groups, or as quantities, whatever they look like.
+
+    Returns
+    -------
+    list of cvxpy.Constraint
+        Plain DCP for a `CovarianceThreshold` on margins. Others need ``solve(method="elconstraint")``.
+
+    Examples
+    --------
+    >>> import cvxpy as cp, elconstraint as elc, elconstraint.cvxpy
+    >>> credit = elc.german_credit()
+    >>> X = credit[["age", "duration_months"]].to_numpy()
+    >>> margins = X @ cp.Variable(2) + cp.Variable()
+    >>> loss = cp.sum_squares(margins - credit["credit_amount"].to_numpy() / 1000)
+    >>> fair = elconstraint.cvxpy.constrain(margins, credit["sex"], elc.EmpiricalLikelihood(0.05, score="margin"))
+    >>> value = cp.Problem(cp.Minimize(loss), fair).solve(method="elconstraint")
+    >>> round(elc.covariance_test(margins.value, credit["sex"]).p_value, 3)
+    0.05
     """
-    if not isinstance(margins, cp.Expression) or not margins.is_affine() or margins.size not in margins.shape:
+    if not isinstance(margins, cp.Expression) or not margins.is_affine() or margins.ndim not in (1, 2):
         raise InputError("margins must be an affine CVXPY expression with one entry for each row.")
+    margins = margins.flatten("C") if margins.size in margins.shape else margins
     population = read_rows(
-        margins.size,
+        margins.shape[0],
         None,
         sensitive_features=sensitive_features,
         y=y,
@@ -66,12 +80,31 @@ def constrain(
         categorical=categorical,
         continuous=continuous,
     )
-    return condition_constraints(margins.flatten("C"), make_condition(population.split(), constraint))
-
-
-def condition_constraints(margins: Any, condition: Condition | None, start: Array | None = None) -> list[Any]:
+    applied = apply_constraint(population.split(), constraint)
+    marked = Fairness(margins, Requirement(constraint, applied.moments, applied.score))
+    if constraint.has_mutable_level:
+        is_linear = isinstance(constraint, CovarianceThreshold) and applied.score == MARGIN and margins.ndim == 1
+        return [_under_parameter(margins, applied) if is_linear else marked]
+    condition = marked.condition()
     if condition is None:
-        return []
-    if condition.is_convex:
-        return box_constraints(margins, condition, np.zeros(margins.size), 0.0)  # type: ignore[arg-type]
-    return [NonConvexFairness(margins, condition, start)]
+        return [marked] if applied.is_calibrated else []
+    return box_constraints(margins, condition) if isinstance(condition, Box) and condition.is_convex else [marked]
+
+
+def apply_constraint(population: Any, constraint: Constraint) -> AppliedConstraint:
+    if not isinstance(constraint, Constraint):
+        raise InputError(f"Expected a constraint such as EmpiricalLikelihood(0.05), not {constraint!r}.")
+    if constraint.procedure or getattr(constraint, "held_out", False):
+        raise InputError(f"{constraint!r} takes a series of fits, so it is not one model. Use Problem.solve().")
+    constraint = constraint.with_default_score("probability")
+    return AppliedConstraint(constraint, constraint.moments(population), make_score(str(constraint.score)))
+
+
+def _under_parameter(margins: Any, applied: AppliedConstraint) -> Any:
+    """A threshold that stays DPP, so that CVXPY compiles a sweep once."""
+    level, sources = applied.constraint.level, [source for moment in applied.moments for source in moment.sources]
+    positions, columns = pd.factorize(np.array(sources))
+    if level.shape not in ((), (len(columns),)):
+        raise InputError(f"c must be one Parameter, or a vector with an entry for each of {len(columns)} columns.")
+    found = covariances_of(margins, Box(applied.moments, MARGIN, np.empty(0), np.empty(0)))
+    return cp.vstack([found, -found]) <= (cp.vstack([level[positions]] * 2) if level.shape else level)

@@ -1,100 +1,96 @@
-"""solve(method="elconstraint"): a non-convex fairness constraint as a sequence of convex problems."""
+"""Smooth fairness conditions, met by a sequence of convex problems."""
 
-import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.problems.problem import SolverStats
-from cvxpy.reductions.solution import Solution, failure_solution
 
 from ..base.blocks import Array
 from .anchor import first_anchor
 from .approximation import Approximation
-from .constrain import NonConvexFairness
-from .convex import SOLVED, ConvexSolver
+from .convex import INFEASIBLE, SOLVED, ConvexSolver
 
+MAX_SOLVES = 100
 SETTLED = 1e-6  # the relative change in the objective at which the sequence ends
-INFEASIBLE = (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE)
+STILL = SETTLED**0.5  # the relative move of the margins that is worth about as much
 
 
-def solve(
-    problem: Any, solver: str | None = None, *, time_limit: float | None = None, max_solves: int = 100, **options: Any
-) -> float:
-    """Other keywords go to each convex solve. A limit that is hit leaves the status `user_limit`."""
-    convex = ConvexSolver(solver, options, time.monotonic() + (np.inf if time_limit is None else time_limit))
-    status = _Sequence(problem, convex).run(max_solves)
-    values = {variable.id: variable.value for variable in problem.variables()}
-    has_point = status in cp.settings.SOLUTION_PRESENT and all(value is not None for value in values.values())
-    problem.unpack(Solution(status, None, values, {}, {}) if has_point else failure_solution(cp.INFEASIBLE))
-    if not has_point:
-        problem._status, problem._value = status, failure_solution(status).opt_val
-        if problem._value is not None and isinstance(problem.objective, cp.Maximize):
-            problem._value *= -1
-    extra = {"solves": convex.solves, "out_of_time": convex.out_of_time}
-    problem._solver_stats = SolverStats(convex.name, convex.seconds, None, convex.iterations, extra)
-    return problem.value
+class ConvexSequence:
+    """Solve `objective` under the convex `constraints` and the conditions. The answer is left in the variables."""
 
+    def __init__(
+        self, convex: ConvexSolver, objective: Any, constraints: list[Any], approximations: Sequence[Approximation]
+    ) -> None:
+        self.convex, self.objective, self.constraints = convex, objective, constraints
+        self.approximations = approximations
+        self.relaxed: float | None = None  # the optimum without the conditions, if that was solved
+        self.is_proved = all(each.condition.is_convex for each in approximations)  # whether the status is global
 
-class _Sequence:
-    def __init__(self, problem: Any, convex: ConvexSolver) -> None:
-        self.objective, self.convex = problem.objective, convex
-        self.marks = [each for each in problem.constraints if isinstance(each, NonConvexFairness)]
-        self.others = [each for each in problem.constraints if not isinstance(each, NonConvexFairness)]
-        self.approximations = [Approximation(mark.args[0], mark.condition) for mark in self.marks]
-
-    def run(self, max_solves: int) -> str:
-        if self.marks and all(mark.start is not None for mark in self.marks):
-            anchors = [mark.start for mark in self.marks]
-        else:
-            status = self.convex.solve(self.objective, self.others)
-            if not self.marks or status in (*INFEASIBLE, cp.USER_LIMIT):
+    def run(self, anchors: list[Array] | None, max_solves: int, visit: Callable[[], None] = lambda: None) -> str:
+        """The status. Without `anchors`, begin with the conditions left out. `visit` is called after each solve."""
+        last = len(self.convex.trace) + max_solves
+        if self.is_proved:
+            status = self._solve([np.zeros(each.margins.size) for each in self.approximations])
+            self.relaxed = self.objective.value if status in SOLVED and not self.approximations else None
+            visit()
+            return status
+        if anchors is None:
+            status = self.convex.solve(self.objective, self.constraints, "without fairness")
+            visit()
+            known = status in SOLVED and all(each.margins.value is not None for each in self.approximations)
+            self.relaxed = self.objective.value if known else None
+            self.is_proved = status in INFEASIBLE or (known and max(a.excess() for a in self.approximations) <= 0)
+            if self.is_proved or status == cp.USER_LIMIT:
                 return status
-            known = status in SOLVED and all(mark.args[0].value is not None for mark in self.marks)
-            if known and max(self._excesses()) <= 0:
-                return status
-            anchors = [first_anchor(m.args[0], m.condition) if known else np.zeros(m.args[0].size) for m in self.marks]
+            anchors = [
+                first_anchor(each.margins, each.condition) if known else np.zeros(each.margins.size)
+                for each in self.approximations
+            ]
 
         value, violation, pace, last_move = np.inf, np.inf, 1.0, None
-        while self.convex.solves < max_solves:
-            status = self.convex.solve(self.objective, self.others + self._linear(anchors))
+        while len(self.convex.trace) < last:
+            status = self._solve(anchors)
+            visit()
             if status in INFEASIBLE:
-                status, previous, violation = self._restore(anchors), violation, self.convex.value
+                previous, (status, violation) = violation, self._restore(anchors)
                 if status not in SOLVED or violation > 0.99 * previous:
                     return cp.INFEASIBLE_INACCURATE if status in SOLVED else status
-                anchors = self._margins()
+                anchors = [each.margins.value for each in self.approximations]
                 continue
             if status not in SOLVED:
-                return status
-            previous, value = value, self.convex.value
+                return cp.UNBOUNDED_INACCURATE if status == cp.UNBOUNDED else status  # only the stand-in is known to be
+            moves = [each.margins.value - anchor for each, anchor in zip(self.approximations, anchors, strict=True)]
+            previous, value = value, self.objective.value
             # A long sequence is one that solver noise or a kink keeps from settling, so it is asked less.
-            patience = 10 ** (max(self.convex.solves - 20, 0) / 20)
-            if abs(value - previous) <= SETTLED * patience * max(abs(value), 1e-3):
-                excesses = self._excesses()
+            patience = 10 ** (max(len(self.convex.trace) - (last - max_solves) - 20, 0) / 20)
+            settled = abs(value - previous) <= SETTLED * patience * max(abs(value), 1e-3)
+            # Margins that stay at their anchors, where the stand-ins are exact, need no second solve as proof.
+            still = previous == np.inf and all(
+                np.mean(move**2) <= STILL**2 * anchor.var() for move, anchor in zip(moves, anchors, strict=True)
+            )
+            if settled or still:
+                excesses = [each.excess() for each in self.approximations]
                 if max(excesses) <= 0:
                     return status
                 for approximation, excess in zip(self.approximations, excesses, strict=True):
-                    approximation.tighter = min(approximation.tighter + max(excess, 0), 0.5)
-            moves = [new - anchor for new, anchor in zip(self._margins(), anchors, strict=True)]
+                    approximation.tighter = min(approximation.tighter + settled * max(excess, 0), 0.5)
             move = np.concatenate(moves)
             pace, last_move = _aitken(pace, last_move, move), move
             anchors = [anchor + pace * each for anchor, each in zip(anchors, moves, strict=True)]
         return cp.USER_LIMIT
 
-    def _margins(self) -> list[Any]:
-        return [mark.args[0].value for mark in self.marks]
+    def _solve(self, anchors: list[Array]) -> str:
+        linear = [c for each, at in zip(self.approximations, anchors, strict=True) for c in each.constraints(at)]
+        return self.convex.solve(self.objective, self.constraints + linear, "convex problem")
 
-    def _excesses(self) -> list[float]:
-        return [m.condition.excess(m.condition.scores_of(m.args[0].value)) for m in self.marks]
-
-    def _linear(self, anchors: list[Any], slacks: list[Any] | None = None) -> list[Any]:
-        parts = zip(self.approximations, anchors, slacks or [0] * len(anchors), strict=True)
-        return [each for approximation, anchor, slack in parts for each in approximation.constraints(anchor, slack)]
-
-    def _restore(self, anchors: list[Any]) -> str:
+    def _restore(self, anchors: list[Array]) -> tuple[str, float]:
         """An approximation can be infeasible where the constraint is not, so come as near to it as possible."""
-        slacks = [cp.Variable(len(mark.condition.names)) for mark in self.marks]
-        return self.convex.solve(cp.Minimize(cp.norm1(cp.hstack(slacks))), self.others + self._linear(anchors, slacks))
+        slacks = [cp.Variable(len(each.condition.names)) for each in self.approximations]
+        parts = zip(self.approximations, anchors, slacks, strict=True)
+        linear = [c for each, anchor, slack in parts for c in each.constraints(anchor, slack)]
+        violation = cp.Minimize(cp.norm1(cp.hstack(slacks)))
+        return self.convex.solve(violation, self.constraints + linear, "nearest to feasible"), violation.value
 
 
 def _aitken(pace: float, last_move: Array | None, move: Array) -> float:

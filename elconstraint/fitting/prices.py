@@ -4,15 +4,41 @@ At an optimum, the gradient of the objective and those of the binding conditions
 zero. That is a linear equation for each free coefficient and there are few multipliers, so least squares finds them.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from ..base.blocks import Array
+from ..checks import ConstraintResult
 from ..constraints.conditions import Likelihood
 from ..program import Outcome, Program
+from ..program.applied import AppliedConstraint
 from ..program.derivatives import TermSums
 
 BINDING = 1e-3  # the share of its room that a condition may leave unused and still be taken to bind
-PINNED = 1e-4  # in margins per spread: a smaller coefficient may be held at 0 by L1 or by its bound
+
+
+def priced(
+    program: Program, outcome: Outcome, applied: Sequence[AppliedConstraint], checks: Sequence[ConstraintResult]
+) -> list[ConstraintResult]:
+    """The checks of `applied`, each with its price if the outcome is an optimum under that constraint's condition."""
+    retreated = any(step.stage == "retreat" for step in outcome.trace)
+    if retreated or not (outcome.owners and outcome.termination.is_solved):
+        return list(checks)
+    with np.errstate(all="ignore"):
+        found = iter(multipliers(program.under(*outcome.conditions), outcome))
+    own = {
+        id(owner): each and (each, next(found)) for owner, each in zip(outcome.owners, outcome.conditions, strict=True)
+    }
+
+    def price(each: AppliedConstraint, check: ConstraintResult) -> float:
+        if id(each) not in own:  # a procedure chose how strict to be
+            return np.nan
+        asked = own[id(each)]
+        return each.constraint.price(asked[1], check) if asked else 0.0
+
+    return [replace(check, price=price(each, check)) for each, check in zip(applied, checks, strict=True)]
 
 
 def multipliers(program: Program, outcome: Outcome) -> list[Array]:
@@ -31,7 +57,7 @@ def multipliers(program: Program, outcome: Outcome) -> list[Array]:
 def _from_stationarity(program: Program, beta: Array) -> list[Array]:
     gradient, normals, sides = _gradients(program, beta)
     side, scales = np.concatenate(sides), np.append(program.design.encoding.scales, 1)
-    free = np.append(~_pinned(program, beta[:-1]), program.fit_intercept)
+    free = program.free_coefficients(beta)
     binding = np.flatnonzero(~np.isnan(side))
     found = np.zeros(len(side))
     if len(binding):
@@ -44,7 +70,7 @@ def _gradients(program: Program, beta: Array) -> tuple[Array, Array, list[Array]
 
     A side is 1 for the upper one, -1 for the lower, 0 for an equality and NaN for neither.
     """
-    conditions, theta = program.conditions, beta[:-1]
+    conditions = program.conditions
     tests = {k: c.solve(program.scores(beta, c.score)) for k, c in enumerate(conditions) if isinstance(c, Likelihood)}
     terms = [condition.terms() for condition in conditions]
     sums = TermSums(program.work, [program.target.term, *(term for own in terms for term in own)])
@@ -59,23 +85,9 @@ def _gradients(program: Program, beta: Array) -> tuple[Array, Array, list[Array]
             rows, lower, upper = np.r_[*outputs], condition.lower, condition.upper
             normals.append(jacobian[rows] / condition.sizes[:, None])
             value, width = at.values[rows] / condition.sizes, upper - lower
-            # A row that is open on one side has no width, so its standard error measures nearness.
-            near = BINDING * np.where(np.isfinite(width), width, condition.spreads / np.sqrt(condition.sizes))
+            near = BINDING * width
             sides.append(np.select([width == 0, value >= upper - near, value <= lower + near], [0, 1, -1], np.nan))
-    penalty = program.ridge * theta
-    if program.quadratic is not None:
-        penalty = penalty + 2 * program.quadratic @ theta
-    if program.lasso is not None:
-        penalty = penalty + program.lasso * np.sign(theta)
-    return jacobian[0] + np.append(penalty, 0), np.vstack(normals), sides
-
-
-def _pinned(program: Program, theta: Array) -> Array:
-    """Coefficients whose equation has another unknown. Leaving out one too many does no harm."""
-    held = np.zeros(len(theta), bool) if program.lasso is None else program.lasso > 0
-    if program.bounds is not None:
-        held |= np.isfinite(program.bounds).any(axis=0)
-    return held & (np.abs(theta) * program.design.encoding.scales < PINNED * program.target.unit)
+    return jacobian[0] + program.penalty_gradient(beta), np.vstack(normals), sides
 
 
 def _least_squares(normals: Array, target: Array, sides: Array) -> Array:
