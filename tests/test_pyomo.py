@@ -13,7 +13,7 @@ import elconstraint.pyomo as elp
 
 needs_executable = pytest.mark.skipif(not shutil.which("ipopt"), reason="needs the ipopt executable")
 X, Y, GROUP = biased(rows=200)
-PROBLEM = elc.Problem(X, Y, sensitive_features=GROUP)
+PROBLEM = elc.Problem(X, Y, sensitive_features=GROUP, constraints=elc.EmpiricalLikelihood(score="probability"))
 
 
 def solve(model, **more):
@@ -224,7 +224,7 @@ def test_theta_is_matched_by_name_and_rows_by_index():
     with pytest.raises(elc.InputError, match="needs a two-class y"):
         elp.constrain(z, GROUP, elc.EmpiricalLikelihood(criterion="equal_opportunity"))
     with pytest.raises(elc.InputError, match="series of fits"):
-        elp.constrain(z, GROUP, elc.EmpiricalLikelihood(score="decision"))
+        elp.constrain(z, GROUP, elc.CertifiedGap(0.1))
 
 
 @pytest.mark.parametrize("vectorized", [True, False])

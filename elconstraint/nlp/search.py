@@ -39,7 +39,8 @@ class Search:
     def cone_may_split(self) -> bool:
         """With about as many sensitive columns as features, the feasible cone falls into pieces."""
         lams = sum(len(test.lam) for test in self.problem.tests)
-        return lams > 1 and len(self.problem.x_scale) <= min(2 * lams + 2, FEW_VARIABLES)
+        is_cone = all(test.condition.holds_at_zero for test in self.problem.tests)
+        return is_cone and lams > 1 and len(self.problem.x_scale) <= min(2 * lams + 2, FEW_VARIABLES)
 
     def call(self, attempt: Attempt) -> Run:
         run = self._without_constant_rows(attempt)

@@ -49,7 +49,8 @@ def solve(problem: Scaled, engine: Engine, starts: Starts) -> tuple[Run, list[St
 
 
 def is_feasible(problem: Scaled, x: Array) -> bool:
-    return Search(problem, None).completed(x)[1]  # type: ignore[arg-type]
+    whole = np.abs(x - x.round())[problem.functions.integer].max(initial=0) < FEASIBLE
+    return bool(whole) and Search(problem, None).completed(x)[1]  # type: ignore[arg-type]
 
 
 def warm_start(search: Search, starts: Starts) -> Run | None:
@@ -57,6 +58,9 @@ def warm_start(search: Search, starts: Starts) -> Run | None:
         return None
     search.stage = "warm start"
     run = search.joint(starts.x, starts.y, at_bounds=starts.at_bounds)
+    if search.problem.tests and not any(test.condition.holds_at_zero for test in search.problem.tests):
+        # Around an offset there is no cone. A calibration, which has no start to keep, would rather try another.
+        return run if search.found or starts.own is None else None
     return run if search.found and search.is_routine(starts.x, run) else None
 
 

@@ -13,6 +13,7 @@ from ..data.align import align, as_names
 from ..data.outcome import read_classes
 from ..data.people import Population, read_population
 from ..fairness.scores import Decision, Sigmoid, Smooth, make_score
+from .applied import AppliedConstraint
 
 FLAT = 0.0025  # a hundredth of the steepest slope, which a sigmoid has at a margin of 6
 
@@ -34,16 +35,28 @@ def smooth_score(name: str) -> Smooth:
     score = make_score(name)
     if isinstance(score, Decision):
         raise InputError(
-            "score='decision' has no derivative and takes a series of fits, so it is not one model. "
-            "Use score='probability' here, or Problem.solve()."
+            "Decisions have no derivative, so a model cannot sum them. Use ", Argument("score", "probability"), "."
         )
     return score
 
 
-def make_condition(population: Population, constraint: Constraint) -> Condition | None:
+def apply_constraint(population: Population, constraint: Constraint) -> AppliedConstraint:
+    """Its level is not read, since it may be a parameter that has no value yet."""
     if not isinstance(constraint, Constraint):
         raise InputError(f"Expected a constraint such as EmpiricalLikelihood(0.05), not {constraint!r}.")
-    return constraint.condition(constraint.moments(population), smooth_score(constraint.score))
+    if constraint.procedure:
+        raise InputError(
+            f"{type(constraint).__name__} takes a series of fits, so it is not one model. Use Problem.solve()."
+        )
+    if getattr(constraint, "held_out", False):
+        raise InputError(Argument("held_out", True), " needs to know the model's loss. Use Problem, or its to_pyomo().")
+    constraint = constraint.with_default_score("probability")
+    return AppliedConstraint(constraint, constraint.moments(population), make_score(str(constraint.score)))
+
+
+def make_condition(population: Population, constraint: Constraint) -> Condition | None:
+    constraint, moments, _ = apply_constraint(population, constraint)
+    return constraint.condition(moments, smooth_score(str(constraint.score)))
 
 
 def refuse_blind(condition: Condition, margins: Blocks[Array], log_odds: bool = False) -> None:

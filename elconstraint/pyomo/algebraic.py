@@ -13,7 +13,9 @@ from .sum_over_rows import SumOverRows
 class Algebraic:
     """Leaves are the free variables and the sums over rows. Derivatives are triplets, which may repeat."""
 
-    def __init__(self, bodies: list[Any], names: Callable[[int], str], floors: dict[int, float]) -> None:
+    def __init__(
+        self, bodies: list[Any], names: Callable[[int], str], floors: dict[int, float], parameters: list[Any]
+    ) -> None:
         self.leaves: list[Any] = []
         self._places: dict[int, int] = {}
         split = PolynomialTerms(bodies)
@@ -27,7 +29,7 @@ class Algebraic:
         if split.rest:
             from .symbolic import Symbolic
 
-            self.symbolic = Symbolic(split.rest, names, self.place, floors)
+            self.symbolic = Symbolic(split.rest, names, self.place, floors, parameters)
             jacobian.append(self.symbolic.jacobian_index)
             hessian.append(self.symbolic.hessian_index)
         self.jacobian_index: Array = np.concatenate(jacobian, axis=1)

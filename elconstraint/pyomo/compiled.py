@@ -66,17 +66,21 @@ class CompiledModel:
         triples = [constraint.to_bounded_expression(evaluate_bounds=True) for constraint in self.constraints]
         self.row_bounds = _bounds([(lower, upper) for lower, _, upper in triples])
         bodies = [self.sense * objectives[0].expr if objectives else 0, *(body for _, body, _ in triples)]
-        floors = {id(tilt): floor for each in FairnessBlock.all_in(model) for tilt, floor in each.floors}
-        self.algebra = Algebraic(bodies, lambda row: [self.objective, *self.constraints][row].name, floors)
+        blocks = FairnessBlock.all_in(model)
+        offsets = [offset for each in blocks for offset in each.offsets]
+        floors = {id(tilt): floor for each in blocks for tilt, floor in each.floors}
+        self.algebra = Algebraic(bodies, lambda row: [self.objective, *self.constraints][row].name, floors, offsets)
         self.passes = shared_passes(self.algebra.sums)
         self._number_variables()
         self._lay_out_derivatives()
         self._last: _Evaluated | None = None
 
     def reread_numbers(self) -> None:
-        """What a fairness block may change between solves: the terms of its sums, and the bounds of its rows."""
+        """What a fairness block may change between solves: its terms, its offsets, and the bounds of its rows."""
         for shared in self.passes:
             shared.reread_terms()
+        if self.algebra.symbolic:
+            self.algebra.symbolic.reread_parameters()
         self.row_bounds = _bounds([(constraint.lb, constraint.ub) for constraint in self.constraints])
         self._last = None
 

@@ -15,7 +15,8 @@ from pyomo.opt import SolverFactory as LegacySolverFactory
 
 from ..base.termination import Termination
 from ..nlp.ipopt import binding_module
-from .solve import Solution, solve_model
+from .solution import Solution
+from .solve import solve_model
 from .solver import DESCRIPTION, ELConstraintSolver, version
 
 CONDITIONS = {
@@ -82,7 +83,7 @@ class ContribSolver(SolverBase):
         unsolved = SolutionStatus.feasible if solution.feasible else SolutionStatus.infeasible
         results.termination_condition = CONDITIONS[solution.termination]
         results.solution_status = SolutionStatus.optimal if solved else unsolved
-        results.incumbent_objective = solution.objective if solution.feasible else None
+        results.incumbent_objective = solution.sense * solution.cost if solution.feasible else None
         results.solution_loader = SolutionLoader(model, solution)
         results.solver_name, results.solver_version, results.solver_config = self.name, version(), config
         results.solver_log, results.timing_info.wall_time = solution.message, solution.seconds

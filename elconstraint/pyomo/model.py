@@ -1,11 +1,14 @@
 """A Program as a Pyomo model, and its coefficients read back."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyomo.environ as pyo
 
 from ..base.blocks import Array
 from ..base.errors import InputError
 from ..program import Program
+from ..program.applied import AppliedConstraint
 from ..program.start import Start
 from .block import FairnessBlock
 from .expressions import Margins, loss_sum
@@ -14,7 +17,10 @@ from .sum_over_rows import Features
 ZERO = 1e-7  # in margins per spread of a column: a solver that stays inside its bounds leaves less than this
 
 
-def build_model(program: Program, start: Start, vectorized: bool) -> pyo.ConcreteModel:
+def build_model(
+    program: Program, start: Start, vectorized: bool, applied: Sequence[AppliedConstraint] = ()
+) -> pyo.ConcreteModel:
+    """Given the constraint behind each condition, SolverFactory("elconstraint") can calibrate the model anew."""
     model = pyo.ConcreteModel(name="elconstraint")
     model.features = pyo.Set(initialize=program.design.encoding.names)
     model.theta, model.intercept = pyo.Var(model.features), pyo.Var()
@@ -41,9 +47,10 @@ def build_model(program: Program, start: Start, vectorized: bool) -> pyo.Concret
 
     model._built_constraints = list(model.component_data_objects(pyo.Constraint))
     model._built_variables = [(variable, variable.bounds, variable.fixed) for variable in z.coefficients]
-    model._built_blocks = [FairnessBlock(z, condition) for condition in program.conditions]
+    model._built_blocks = [FairnessBlock(z, each, program) for each in applied or [None] * len(program.conditions)]
     for k, fairness in enumerate(model._built_blocks):
         model.add_component("fair" if k == 0 else f"fair_{k + 1}", fairness.block)
+        fairness.set_condition(program.conditions[k])
     set_start(model, start)
     return model
 

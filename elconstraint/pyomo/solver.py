@@ -13,7 +13,8 @@ from .. import __version__
 from ..base.errors import InputError, unknown
 from ..base.termination import Termination
 from ..nlp.ipopt import HOW_TO_GET, binding_module
-from .solve import Solution, solve_model
+from .solution import Solution
+from .solve import solve_model
 
 DESCRIPTION = "IPOPT and Bonmin with NumPy callbacks, and a safe start for EL constraints"
 

@@ -40,6 +40,7 @@ class Symbolic:
     """Σ coefficient · expression for each row, as a function of the leaves that `place` numbers.
 
     `floors` holds, by id, each 1 + λ'g of a fairness block and the value below which its log is continued.
+    `parameters` are named constants that may change without a new translation.
     """
 
     def __init__(
@@ -48,11 +49,16 @@ class Symbolic:
         names: Callable[[int], str],
         place: Callable[[Any], int],
         floors: dict[int, float],
+        parameters: list[Any],
     ) -> None:
         self._place, self._floors = place, floors
         self._symbols: dict[int, Any] = {}
         self._seen: dict[int, Any] = {}
+        self._parameters = parameters
+        self.reread_parameters()
         with CASADI_LOCK:
+            p = casadi.SX.sym("p", len(parameters))
+            self._seen.update({id(each): p[k] for k, each in enumerate(parameters)})
             bodies: dict[int, Any] = {}
             for row, factor, node in terms:
                 try:
@@ -60,26 +66,29 @@ class Symbolic:
                 except NotImplementedError as error:
                     raise InputError(f"{names(row)} uses {error}, which IPOPT cannot differentiate.") from None
             self.rows, self.leaves = (np.array(list(bodies), dtype=int), np.array(list(self._symbols), dtype=int))
-            self._compile(*(casadi.vertcat(casadi.SX(0, 1), *each.values()) for each in (bodies, self._symbols)))
+            self._compile(*(casadi.vertcat(casadi.SX(0, 1), *each.values()) for each in (bodies, self._symbols)), p)
             self._symbols.clear()
             self._seen.clear()
 
-    def _compile(self, values: Any, x: Any) -> None:
+    def reread_parameters(self) -> None:
+        self._values = np.array([each() for each in self._parameters], dtype=float)
+
+    def _compile(self, values: Any, x: Any, p: Any) -> None:
         multipliers = casadi.SX.sym("y", values.numel())
         jacobian = casadi.jacobian(values, x)
         hessian = casadi.tril(casadi.hessian(casadi.dot(multipliers, values), x)[0])
-        self._first = casadi.Function("first", [x], [casadi.densify(values), jacobian.nz[:]])
-        self._second = casadi.Function("second", [x, multipliers], [hessian.nz[:]])
+        self._first = casadi.Function("first", [x, p], [casadi.densify(values), jacobian.nz[:]])
+        self._second = casadi.Function("second", [x, p, multipliers], [hessian.nz[:]])
         rows, columns = np.array(jacobian.sparsity().get_triplet(), dtype=int)
         self.jacobian_index = self.rows[rows], self.leaves[columns]
         rows, columns = np.array(hessian.sparsity().get_triplet(), dtype=int)
         self.hessian_index = self.leaves[rows], self.leaves[columns]
 
     def first(self, leaves: Array) -> list[Array]:
-        return [part.full().ravel() for part in self._first(leaves[self.leaves])]
+        return [part.full().ravel() for part in self._first(leaves[self.leaves], self._values)]
 
     def second(self, leaves: Array, multipliers: Array) -> Array:
-        return self._second(leaves[self.leaves], multipliers[self.rows]).full().ravel()
+        return self._second(leaves[self.leaves], self._values, multipliers[self.rows]).full().ravel()
 
     def _translate(self, root: Any) -> Any:
         """Each node once, after its arguments. The stack is our own, since a model may nest very deeply."""

@@ -5,7 +5,7 @@ from ..program import Outcome, Program, Request
 from ..program.outcome import Step
 from ..program.start import boundary_start
 from ..pyomo.model import build_model, read_beta, set_start
-from ..pyomo.solve import ModelSolver
+from ..pyomo.model_solver import ModelSolver
 
 
 def solve_vectorized(program: Program, request: Request, engine: Engine) -> Outcome:
