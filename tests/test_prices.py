@@ -56,12 +56,12 @@ def test_weights_and_regression():
 
 @pytest.mark.parametrize("solver", ["ipopt", "clarabel"])
 def test_a_coefficient_held_by_its_bound(solver):
-    result = assert_prices_are_slopes([PROBABILITY], solver, monotone={"a": 1, "c": -1})
-    assert -1e-6 < result.coef["c"] <= 0
+    result = assert_prices_are_slopes([PROBABILITY], solver, monotone={"d": -1})
+    assert -1e-6 < result.coef["d"] <= 0
 
 
 def test_l1():
-    assert (assert_prices_are_slopes([MARGIN], penalties=elc.L1(12)).coef.abs() < 1e-6).any()
+    assert (assert_prices_are_slopes([MARGIN], penalties=elc.L1(16)).coef.abs() < 1e-6).any()
 
 
 @pytest.mark.parametrize("constraint", [MARGIN, PROBABILITY, elc.CovarianceThreshold(0.02)], ids=repr)
@@ -87,9 +87,9 @@ def test_a_constraint_with_room_to_spare_is_free_and_an_equality_is_priceless():
     ids=["gap", "ratio", "test"],
 )
 def test_decisions_are_priced_in_the_units_of_their_bound(make, levels):
-    """The price is the stand-in's, so it is near the decisions' slope and not equal to it."""
+    """Decisions move in steps, so their price is an estimate."""
     X, y, group = biased(rows=5000)
     problem = elc.Problem(X, y, sensitive_features=group)
     tight, middle, loose = (problem.with_constraints(make(level)).solve() for level in levels)
     slope = (tight.objective - loose.objective) / abs(levels[0] - levels[2])
-    assert 0.6 < middle.constraints[0].price / slope < 1.8
+    assert 0.7 < middle.constraints[0].price / slope < 1.4

@@ -10,9 +10,9 @@ from ..base.errors import InputError
 from ..base.types import Names, TableLike
 from ..constraints import Constraint, CovarianceThreshold
 from ..constraints.conditions import Box
-from ..fairness.scores import MARGIN, make_score
+from ..fairness.scores import MARGIN
 from ..program.applied import AppliedConstraint
-from ..program.plugin import read_rows
+from ..program.plugin import apply_constraint, read_rows
 from .fairness import Fairness, Requirement, box_constraints, covariances_of
 
 
@@ -89,15 +89,6 @@ def constrain(
     if condition is None:
         return [marked] if applied.is_calibrated else []
     return box_constraints(margins, condition) if isinstance(condition, Box) and condition.is_convex else [marked]
-
-
-def apply_constraint(population: Any, constraint: Constraint) -> AppliedConstraint:
-    if not isinstance(constraint, Constraint):
-        raise InputError(f"Expected a constraint such as EmpiricalLikelihood(0.05), not {constraint!r}.")
-    if constraint.procedure or getattr(constraint, "held_out", False):
-        raise InputError(f"{constraint!r} takes a series of fits, so it is not one model. Use Problem.solve().")
-    constraint = constraint.with_default_score("probability")
-    return AppliedConstraint(constraint, constraint.moments(population), make_score(str(constraint.score)))
 
 
 def _under_parameter(margins: Any, applied: AppliedConstraint) -> Any:

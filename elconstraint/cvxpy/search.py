@@ -9,6 +9,7 @@ import numpy as np
 from ..base.blocks import Array
 from ..constraints.conditions import Condition
 from ..program.calibration import Calibration, Trial
+from ..program.price import price_of
 from .approximation import Approximation
 from .convex import INFEASIBLE, SOLVED, ConvexSolver
 from .fairness import Fairness
@@ -135,7 +136,7 @@ class Search:
             return self._snapshot(status)._replace(cost=np.inf)
         if self.problem.is_mixed_integer():
             return self._snapshot(status)
-        prices = [_price(mark, asked[k].multipliers()) if k in asked else 0.0 for k, mark in enumerate(self.marks)]
+        prices = [_price(mark, asked[k]) if k in asked else 0.0 for k, mark in enumerate(self.marks)]
         return self._snapshot(status)._replace(prices=prices)
 
     def _visit(self) -> None:
@@ -164,6 +165,9 @@ class Search:
             mark.price = price
 
 
-def _price(mark: Fairness, multipliers: Array) -> float:
-    applied = mark.requirement.applied()
-    return float(np.abs(multipliers).sum()) if applied is None else applied.constraint.price(multipliers, mark.check())
+@np.errstate(all="ignore")
+def _price(mark: Fairness, solved: Approximation) -> float:
+    applied, multipliers = mark.requirement.applied(), solved.multipliers()
+    if applied is None or mark.args[0].ndim == 2:
+        return float(np.abs(multipliers).sum())
+    return price_of(applied, solved.condition, multipliers, mark.check(), mark.blocks())

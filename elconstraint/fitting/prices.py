@@ -15,19 +15,20 @@ from ..constraints.conditions import Likelihood
 from ..program import Outcome, Program
 from ..program.applied import AppliedConstraint
 from ..program.derivatives import TermSums
+from ..program.price import price_of
 
 BINDING = 1e-3  # the share of its room that a condition may leave unused and still be taken to bind
 
 
+@np.errstate(all="ignore")
 def priced(
     program: Program, outcome: Outcome, applied: Sequence[AppliedConstraint], checks: Sequence[ConstraintResult]
 ) -> list[ConstraintResult]:
     """The checks of `applied`, each with its price if the outcome is an optimum under that constraint's condition."""
     retreated = any(step.stage == "retreat" for step in outcome.trace)
-    if retreated or not (outcome.owners and outcome.termination.is_solved):
+    if outcome.beta is None or retreated or not (outcome.owners and outcome.termination.is_solved):
         return list(checks)
-    with np.errstate(all="ignore"):
-        found = iter(multipliers(program.under(*outcome.conditions), outcome))
+    found, margins = iter(multipliers(program.under(*outcome.conditions), outcome)), program.scores(outcome.beta)
     own = {
         id(owner): each and (each, next(found)) for owner, each in zip(outcome.owners, outcome.conditions, strict=True)
     }
@@ -36,7 +37,7 @@ def priced(
         if id(each) not in own:  # a procedure chose how strict to be
             return np.nan
         asked = own[id(each)]
-        return each.constraint.price(asked[1], check) if asked else 0.0
+        return price_of(each, *asked, check, margins) if asked else 0.0
 
     return [replace(check, price=price(each, check)) for each, check in zip(applied, checks, strict=True)]
 
