@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..base.blocks import Array, Blocks, weighted
+from ..base.coded import minus_outer
 from ..base.linalg import solve_semidefinite
 from ..el import Sample, extreme_weights
 from ..el.dual import Multiplier, solve_multiplier
@@ -93,7 +94,7 @@ class Likelihood(_OnMoments):
     def _samples(self, scores: Blocks[Array]) -> Iterator[Blocks[Sample]]:
         for moment, offset in zip(self.moments, self.offsets, strict=True):
             sample = moment.sample(scores, one_mean=True)
-            yield sample if offset is None else sample.map(Sample.residuals, offset).keep()
+            yield sample if offset is None else sample.map(_less, offset).keep()
 
     def implied(self, scores: Blocks[Array], direction: Array) -> "Box":
         """Σ p g = 0, for the row weights p within the bound that move direction'g furthest towards zero.
@@ -113,9 +114,13 @@ class Likelihood(_OnMoments):
         return Box(moments, self.score, centre, centre)
 
 
+def _less(sample: Sample, offset: Array) -> Sample:
+    return sample._replace(values=minus_outer(sample.values, offset, sample.weights))
+
+
 def _reweighted(rows: MomentRows, weights: Array, means: Array, factor: float) -> MomentRows:
     """Centring the columns anew does the work of centring the scores."""
-    return MomentRows(factor * (rows.columns * weights - weighted(means[:, None], rows.mass)), None, None)
+    return MomentRows(factor * minus_outer(rows.columns * weights, means, rows.mass), None, None)
 
 
 @dataclass(frozen=True)

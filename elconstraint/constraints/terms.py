@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..base.blocks import Array, Blocks, take, weighted
+from ..base.coded import minus_outer
 from ..el import pseudo_log
 from ..fairness.moments import MomentRows
 from ..fairness.scores import BlockMargins, Smooth
@@ -106,7 +107,7 @@ class LikelihoodSums:
 
     def _residuals(self, rows: MomentRows, r: Array) -> Array:
         g = rows.columns * r
-        return g if self.offset is None else g - weighted(self.offset[:, None], rows.weights)
+        return g if self.offset is None else minus_outer(g, self.offset, rows.weights)
 
 
 class RowFunction(Protocol):

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from ..base.blocks import Array, weighted
+from ..base.coded import Coded
 from ..base.errors import InputError, listing
 from ..data.people import People
 from ..data.sensitive import MAX_GROUPS, SensitiveColumn
 from .rates import group_sums
+
+CODED_FROM = 12  # columns, from which group codes beat 0/1 columns
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,7 @@ class Indicators:
     columns: tuple[SensitiveColumn, ...]
     left_out: tuple[int, ...] = field(default=(), kw_only=True)  # groups whose rows are not compared
 
-    @property
+    @cached_property
     def groups(self) -> list[str]:
         cells = product(*([f"{column.name}={group}" for group in column.groups] for column in self.columns))
         return [" & ".join(cell) for cell in cells]
@@ -56,6 +60,14 @@ class Indicators:
     def __call__(self, people: People) -> Array:
         return self.codes(people) == self.encoded[:, None]
 
+    def less(self, people: People, means: Array) -> Any:
+        """The columns less their `means`."""
+        table = (np.arange(len(self.groups)) == self.encoded[:, None]) - means[:, None]
+        codes = self.codes(people)
+        if len(table) < CODED_FROM:
+            return table.take(codes, axis=1)
+        return Coded(table, codes[None].astype(np.intp), np.ones((1, len(codes))))
+
     def takes(self, people: People) -> Array | None:
         """Whether each row is compared, or None if all are."""
         return np.isin(self.codes(people), self.compared) if self.left_out else None
@@ -72,6 +84,13 @@ class Probabilities(Indicators):
 
     def __call__(self, people: People) -> Array:
         return people.sensitive[self.columns[0].name][self.encoded]
+
+    def less(self, people: People, means: Array) -> Array:
+        return self(people) - means[:, None]
+
+    def takes(self, people: People) -> Array | None:
+        (column,) = self.columns
+        return column.known(people.sensitive[column.name]) if column.missing else None
 
     def mean_sums(self, people: People, mass: Array | None, scores: Array | float) -> tuple[Array, Array]:
         chances = people.sensitive[self.columns[0].name]
@@ -97,6 +116,9 @@ class Curves:
         from scipy.interpolate import BSpline
 
         return BSpline(knots, np.eye(len(knots) - 3), 2)(values.clip(knots[0], knots[-1])).T
+
+    def less(self, people: People, means: Array) -> Array:
+        return self(people) - means[:, None]
 
     def takes(self, people: People) -> None:
         """Every row is compared."""

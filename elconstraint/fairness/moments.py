@@ -150,30 +150,34 @@ def row_weights(people: People, label: int | None) -> Array | None:
     return people.weights if label is None else weighted((np.asarray(people.y) == label).astype(float), people.weights)
 
 
-def _raw_rows(people: People, bases: Sequence[Basis], label: int | None) -> tuple[MomentRows, Array | None]:
-    """The columns as they are, and whose rows each takes if they do not all take the same."""
-    columns, weights = np.concatenate([basis(people) for basis in bases], dtype=float), row_weights(people, label)
-    taken, own = [basis.takes(people) for basis in bases], None
-    if any(each is not None for each in taken):
-        masks = np.array([np.ones(columns.shape[1], bool) if each is None else each for each in taken])
-        weights = weighted(masks.any(axis=0).astype(float), weights)
-        own = masks.repeat([len(basis.names) for basis in bases], axis=0) if len(bases) > 1 else None
-    return MomentRows(columns, weights, people.counts), own
+def _taken(people: People, bases: Sequence[Basis], label: int | None) -> tuple[MomentRows, list[Array | None]]:
+    """The weights of the rows that any basis takes, and for each basis those that it takes, unless that is all."""
+    taken, weights = [basis.takes(people) for basis in bases], row_weights(people, label)
+    if all(each is not None for each in taken):
+        weights = weighted(np.any(taken, axis=0).astype(float), weights)  # type: ignore[arg-type]
+    return MomentRows(np.empty(0), weights, people.counts), taken
 
 
-def _column_sums(block: tuple[MomentRows, Array | None]) -> tuple[Array, Array, float]:
-    """Of each column and of the weight that it takes, and the weight that any takes."""
-    raw, own = block
-    mass, size = raw.mass, total(raw.mass, raw.columns.shape[1])
-    sums = raw.columns.sum(axis=1) if mass is None else raw.columns @ mass
-    return sums, np.full(len(sums), size) if own is None else weighted(own, mass).sum(axis=1), size
+def _basis_sums(people: People, bases: Sequence[Basis], label: int | None) -> tuple[list[Array], Array, float]:
+    """Of each basis's columns and of the weight that it takes, and the weight that any takes."""
+    rows, taken = _taken(people, bases, label)
+    masses = [rows.mass if each is None else weighted(each, rows.mass) for each in taken]
+    columns = [basis.less(people, np.zeros(len(basis.names))) for basis in bases]
+    sums = [each.sum(axis=1) if mass is None else each @ mass for each, mass in zip(columns, masses, strict=True)]
+    length = columns[0].shape[1]
+    return sums, np.array([total(mass, length) for mass in masses]), total(rows.mass, length)
 
 
-def _centred(block: tuple[MomentRows, Array | None], mean: Array, stretch: Array) -> MomentRows:
-    """`stretch` makes a column's covariance that among its own rows."""
-    raw, own = block
-    centred = raw.columns - mean[:, None]
-    return raw._replace(columns=centred if own is None else centred * own * stretch[:, None])
+def _centred(
+    people: People, bases: Sequence[Basis], label: int | None, means: list[Array], shares: Array
+) -> MomentRows:
+    """Dividing by a basis's share of the rows makes each covariance that among its own."""
+    rows, taken = _taken(people, bases, label)
+    parts = [
+        weighted(basis.less(people, mean), None if own is None else own / share)
+        for basis, mean, own, share in zip(bases, means, taken, shares, strict=True)
+    ]
+    return rows._replace(columns=np.vstack(parts) if parts[1:] else parts[0])
 
 
 def _weighted(centred: MomentRows, varies: Array) -> MomentRows:
@@ -181,18 +185,22 @@ def _weighted(centred: MomentRows, varies: Array) -> MomentRows:
     return centred._replace(columns=columns if varies.all() else columns * varies[:, None])
 
 
+def _own_rows(people: People, bases: Sequence[Basis]) -> Array:
+    taken = np.broadcast_arrays(*(True if (own := basis.takes(people)) is None else own for basis in bases))
+    return np.repeat(taken, [len(basis.names) for basis in bases], axis=0)
+
+
 def make_moment(population: Population, bases: Sequence[Basis], label: int | None = None) -> Moment:
     """The moment of `bases` among the rows whose label is `label`, or among all."""
-    raw = population.people.map(_raw_rows, bases, label)
-    sums, sizes, size = raw.sum(_column_sums)
+    sums, sizes, size = population.people.sum(_basis_sums, bases, label)
     if size == 0:
         rows = "whose group is known" if label is None else f"of the {('negative', 'positive')[label]} class"
         raise InputError(f"The criterion compares rows {rows}, and none count.")
-    patchy, sizes = bool((sizes < size * (1 - 1e-12)).any()), np.where(sizes > 0, sizes, np.inf)
-    mean = sums / sizes
-    centred = raw.map(_centred, mean, size / sizes)
+    is_patchy, sizes = (sizes < size * (1 - 1e-12)).any(), np.where(sizes > 0, sizes, np.inf)
+    means = [each / own for each, own in zip(sums, sizes, strict=True)]
+    centred = population.people.map(_centred, bases, label, means, sizes / size)
     scatter = centred.sum(lambda rows: weighted(rows.columns, rows.mass) @ rows.columns.T) / size
-    varies = scatter.diagonal() > (1e-13 * mean) ** 2  # a constant column keeps only the mean's rounding
+    varies = scatter.diagonal() > (1e-13 * np.concatenate(means)) ** 2  # a constant keeps only its mean's rounding
     suffix = "" if label is None else f" | y={label}"
     return Moment(
         centred.map(_weighted, varies).keep(),
@@ -204,7 +212,7 @@ def make_moment(population: Population, bases: Sequence[Basis], label: int | Non
         population.people,
         bases,
         {},
-        raw.map(lambda block: block[1]).keep() if patchy else None,
+        population.people.map(_own_rows, bases).keep() if is_patchy else None,
     )
 
 

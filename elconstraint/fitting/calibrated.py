@@ -66,8 +66,8 @@ class CalibratedFit:
             self._check_clock()
             return Outcome(None, Termination.FAILED, message=NO_MODEL)
         fitter.notes.append(
-            "No optimum's decisions met the constraint and beat the constant model's. This is the most accurate "
-            "model that does among those between an optimum and the constant model."
+            "No optimum's decisions met the constraint and were as accurate as the constant model's, as happens with "
+            "few features or tiny groups. This is the best such model between an optimum and the constant one."
         )
         conditions = (*self.fixed, *calibration.conditions())
         return Outcome(beta, Termination.NEARLY_OPTIMAL, conditions=conditions)

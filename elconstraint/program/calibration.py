@@ -22,7 +22,6 @@ from .description import Program
 from .held_out import held_out_margins
 from .stand_in import StandIn
 
-AIM, ENOUGH = 0.96, 0.91  # shares of a constraint's room: where trials are aimed, and from where one has landed
 ROUNDS = 30
 MEMORY = 6  # trials that are mixed
 NOISE = 0.1  # in standard errors: whole rows make smaller differences meaningless
@@ -59,11 +58,12 @@ class Reading(NamedTuple):
     trial: Trial
     passes: bool
     room_used: float  # by the tightest constraint
+    slack: float  # likewise, in widths of the band that counts as its bound
     position: Array  # σ
     stand_in: Array  # the stand-in's covariance, seen from σ
     matched: Array  # the decisions' covariance, in the stand-in's terms
 
-    def correction(self, aim: float) -> Array:
+    def correction(self, aim: float = 1.0) -> Array:
         """The step in σ that would be right if the decisions moved as their stand-in does."""
         return self.stand_in - self.matched / aim
 
@@ -84,12 +84,12 @@ class Calibration:
             if region is not None
         }
         self.free = self._read(free, None, observed)
-        self._position, self._aim, self._enough = self.free.position + self.free.correction(AIM), AIM, ENOUGH
+        self._position, self._aim, self._most_slack = self.free.position + self.free.correction(), 1.0, 1.0
 
     def begin_near(self, trial: Trial) -> None:
         """Take the first offsets from an answer that is nearer than the free one, as along a path."""
         reading = self._read(trial, None, self._observe(trial))
-        self._position = reading.position + reading.correction(AIM)
+        self._position = reading.position + reading.correction()
 
     def conditions(self, position: Array | None = None) -> list[Condition | None]:
         """Each constraint's stand-in, by default where the search now stands."""
@@ -129,12 +129,12 @@ class Calibration:
 
     def _has_landed(self, reading: Reading) -> bool:
         """Decisions are also on their bound once they have crossed the whole region, where the error is large."""
-        near = self._enough < ENOUGH or self._error(reading) < 0.4 * np.linalg.norm(reading.stand_in) + NOISE
-        return reading.passes and reading.room_used >= self._enough and bool(near)
+        near = self._most_slack > 1 or self._error(reading) < 0.4 * np.linalg.norm(reading.stand_in) + NOISE
+        return reading.passes and reading.slack <= self._most_slack and bool(near)
 
     def _end_at(self, reading: Reading) -> Reading:
         """A later run need do no better than this one could."""
-        self._position, self._enough = reading.position, min(ENOUGH - 1e-9, reading.room_used - 0.01)
+        self._position, self._most_slack = reading.position, max(1.01, reading.slack + 0.1)
         return reading
 
     def _mixed(self, readings: list[Reading]) -> Array:
@@ -157,7 +157,7 @@ class Calibration:
         better = [each.position for each in readings if each.trial.objective < inside.trial.objective]
         outside = min([self.free.position, *better], key=lambda at, end=inside: np.linalg.norm(at - end.position))  # type: ignore[misc]
         for _ in range(HALVINGS):
-            if inside.room_used >= self._enough:
+            if inside.slack <= self._most_slack:
                 break
             reading = self._try(solve, middle := (inside.position + outside) / 2)
             if reading and reading.passes and reading.trial.objective <= inside.trial.objective:
@@ -184,4 +184,6 @@ class Calibration:
             s.read(trial.margins[k], observed[k], rooms[k], offsets.get(k), used) for k, s in self._stand_ins.items()
         ]
         vectors = np.hstack([*parts, np.array([[used], [cut - used], [0]])])
-        return Reading(trial, all(check.feasible for check in checks), max(rooms.values(), default=0), *vectors)
+        slack = min(((1 - rooms[k]) / each.band for k, each in self._stand_ins.items()), default=1)
+        passes = all(check.feasible for check in checks)
+        return Reading(trial, passes, max(rooms.values(), default=0), slack, *vectors)

@@ -12,6 +12,8 @@ from ..constraints.conditions import Box, Condition
 from ..el import Sample
 from .applied import AppliedConstraint
 
+WIDEST, WIDEST_IN_ERRORS = 0.09, 0.18  # of the band inside a bound in which decisions have landed on it
+
 
 class Covariances(NamedTuple):
     """Of some scores with a region's columns."""
@@ -27,6 +29,8 @@ class StandIn:
         self.applied, self.region = applied, region
         variance = self._covariances(margins.map(applied.stand_in).keep()).variance
         self.errors = np.sqrt(variance.diagonal()).clip(min=1e-12 * region.spreads) / region.sizes
+        radius = 0 if isinstance(region, Box) else np.sqrt(region.bound)
+        self.band = WIDEST if radius * WIDEST < WIDEST_IN_ERRORS else WIDEST_IN_ERRORS / radius  # a share of the room
 
     def condition(self, offset: Array, cut: float) -> Condition:
         return replace(self.region, score=self.applied.at_cut(cut).stand_in).moved(offset * self.errors)
@@ -36,6 +40,7 @@ class StandIn:
     ) -> Array:
         """Three rows: the offset, the smooth covariance as seen from it, and what that would be were it the true one.
 
+        The last two agree when the true covariance lies in the middle of the band.
         A model that was not found under an offset is given the nearest one at which it is inside the region.
         """
         region = self.region
@@ -48,7 +53,7 @@ class StandIn:
             pace = np.sqrt(np.trace(smooth.variance) / max(np.trace(true.variance), 1e-300)).clip(0.05, 1)
         elif offset is not None:  # T's edge is not Wald's, but a solver that ends near it has ended on it
             edge = np.clip(region.reach(seen, smooth.variance), 0.85, 1.5)
-        share = min(room_used, 3 * region.reach(*true))  # T is infinite outside the hull
+        share = min(room_used, 3 * region.reach(*true)) / (1 - 0.45 * self.band)  # T is infinite outside the hull
         matched = true.values * edge * share / max(region.reach(true.values, smooth.variance), 1e-300)
         return np.array([centre, pace * seen, pace * matched]) / self.errors
 
