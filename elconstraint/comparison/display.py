@@ -1,66 +1,172 @@
 """A comparison in words and rounded figures, for the terminal, the notebook and the report."""
 
-import textwrap
+import re
 from html import escape
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from ..base.text import paragraphs, table_lines
+from .candidates import INCUMBENT
+from .experiment import OK
 from .metrics import MEANINGS
+from .tables import Tables
 
-if TYPE_CHECKING:
-    from .record import Comparison
+METHODS = {
+    "el_decision": "EL on decisions",
+    "el_probability": "EL on probabilities",
+    "el_margin": "EL on margins",
+    "zafar_decision": "Zafar on decisions",
+    "zafar_probability": "Zafar on probabilities",
+    "zafar": "Zafar on margins",
+}
+LEVELS = {
+    "alpha": "the level of the test, where larger is stricter",
+    "max_gap": "a gap between groups, where 0.01 is one percentage point",
+    "min_ratio": "the lowest rate over the highest",
+    "c": "a bound on the covariance of {column} with the score",
+    "gamma": "the share by which the loss may rise",
+    "strength": "the penalty's weight",
+}
 
-WIDTH = 110
+
+def method_words(tables: Tables, method: str) -> str:
+    """Such as "EL on margins" for "el_margin". Settings in brackets stay as they were typed."""
+
+    def words(found: re.Match[str]) -> str:
+        name = METHODS.get(found[0], found[0].replace("_", " ").capitalize())
+        return name if tables.setting["positive"] else name.replace("margins", "predictions")
+
+    return re.sub(r"(?:^|(?<= \+ ))\w+", words, method)
 
 
-def heading(comparison: "Comparison") -> str:
-    setting = comparison.setting
+def score_words(tables: Tables, score: str) -> str:
+    """The score, with its unit."""
+    if not tables.setting["positive"]:
+        return "prediction"
+    margin = "margin (log odds)" if tables.setting["loss"] == "logistic" else "margin"
+    return {"margin": margin, "decision": "decision (0 or 1)"}.get(score, score)
+
+
+def heading(tables: Tables) -> str:
+    setting = tables.setting
     rows = f"{setting['train_rows']:,} training and {setting['test_rows']:,} test rows"
     rows = rows if setting["repeats"] == 1 else f"means over {setting['repeats']} splits into {rows}"
     criterion = setting["criterion"].replace("_", " ").capitalize()
-    return f"{criterion} by {'; '.join(setting['sensitive'])}. Measured on the test rows: {rows}."
+    chosen = f" The positive class is {setting['positive']!r}." * bool(setting["positive"])
+    return f"{criterion} by {'; '.join(setting['sensitive'])}.{chosen} Measured on the test rows: {rows}."
 
 
-def legend(comparison: "Comparison") -> list[str]:
-    quality, gap, setting = comparison.quality, comparison.gap, comparison.setting
-    spread = " ± is the standard deviation over the splits." if setting["repeats"] > 1 else ""
+def reference_words(tables: Tables) -> str:
+    return "the incumbent" if tables.reference == INCUMBENT else "the unconstrained model"
+
+
+def verdict(tables: Tables) -> list[str]:
+    """What the search found, in a sentence and then in detail."""
+    table, quality, gap, max_cost = tables.table, tables.quality, tables.gap, tables.setting["max_cost"]
+    reference = table[table["method"] == tables.reference].iloc[0]
+    start = f"{reference_words(tables).capitalize()} has {_figures(tables, reference)}."
+    if reference["status"] != OK:
+        return [f"There is nothing to compare with, since {reference_words(tables)} was not fitted."]
+    narrower = table[(table["status"] == OK) & (table[f"{gap}_change"] < 0)]
+    if narrower.empty:
+        return [f"None of the constraints narrows the {MEANINGS[gap]} on the test rows.", start]
+    if max_cost is None:
+        return [start, f"To have a model named, say how much {MEANINGS[quality]} may be lost: max_cost, or --max-cost."]
+    within = f"shown to lose less than {max_cost:g} of {MEANINGS[quality]}"
+    if tables.choice is None:
+        least = _number(narrower["cost_bound"].min())
+        return [f"No fairer model is {within}.", start, f"The test rows would show it for any cost above {least}."]
+    chosen = table.loc[tables.choice]
+    narrowed = "The gap is" if chosen[f"{gap}_change_high"] < 0 else "The gap is not"
     return [
-        f"* No other point is better in both {quality} and {gap}, the {MEANINGS[gap]}.{spread}",
-        f"The interval is for the covariance of {setting['column']} with the score that the method constrains. "
-        "p_value tests that no column covaries with it: a large one does not show that a model is fair.",
+        f"The fairest model {within} is row {tables.choice}: {_described(tables, chosen)}.",
+        f"It has {_figures(tables, chosen)}. {start}",
+        f"{narrowed} shown to be smaller: its change is {_interval(chosen, f'{gap}_change')}. "
+        f"The change in {MEANINGS[quality]} is {_interval(chosen, f'{quality}_change')}, and no worse than "
+        f"{_number(-chosen['cost_bound'], '+')} once the search is allowed for.",
     ]
 
 
-def cells(comparison: "Comparison") -> pd.DataFrame:
-    """The table's main columns as text."""
-    table, main = comparison.table, [comparison.quality, comparison.gap]
+def versus(tables: Tables) -> list[str]:
+    if tables.versus.empty:
+        return []
+    leads = [
+        f"{method_words(tables, each.method)} minus {method_words(tables, each.rival)} is {each.lead:+.4f} "
+        f"(standard error {each.standard_error:.4f})"
+        for each in tables.versus.itertuples()
+    ]
+    return [f"In {MEANINGS[tables.quality]} at an equal gap, {'; '.join(leads)}."]
+
+
+def legend(tables: Tables, covariances: bool) -> list[str]:
+    table, column = tables.table, tables.setting["column"]
+    methods = table[table["level_name"].isin(LEVELS)].groupby("level_name", sort=False)["method"].unique()
+    levels = [f"for {', '.join(names)}, {LEVELS[name].format(column=column)}" for name, names in methods.items()]
+    scores = ", ".join(score_words(tables, score) for score in table["score"].unique())
+    interval = f"The covariance is that of {column} with the row's score, in the same units as a threshold's level: "
+    return [
+        f"{tables.gap} is the {MEANINGS[tables.gap]}. Each change is a paired 95% interval for the difference from "
+        f"{reference_words(tables)}, in the column before it.",
+        *[f"The level is: {'; '.join(levels)}."] * bool(levels),
+        f"{interval}{scores}. " * covariances
+        + "p_value tests that the row's score covaries with no sensitive column: a large one is no proof of fairness.",
+    ]
+
+
+def cells(tables: Tables, covariances: bool) -> list[list[str]]:
+    """The table's main columns as text, under a row of headings."""
+    table, main = tables.table, [tables.quality, tables.gap]
 
     def shown(name: str, form: str) -> pd.Series:
         return table[name].map(lambda value: "" if pd.isna(value) else format(value, form))
 
-    text = {"": table["pareto"].map({True: "*", False: ""}), "method": table["method"]}
-    text["level"] = shown("level", ".4g")
-    for name in comparison.metrics:
-        if name in main or name not in ("fpr_gap", "odds_gap"):
-            form, rough = ("#.4g", ".2g") if name in ("rmse", "mean_gap") else (".3f", ".3f")
-            text[name] = shown(name, form)
-            if name in main and f"{name}_sd" in table:
-                text[name] = (text[name] + " ± " + shown(f"{name}_sd", rough)).str.strip(" ±")
-    interval = "[" + shown("cov_low", ".3g") + ", " + shown("cov_high", ".3g") + "]"
-    text["95% interval"] = interval.where(table["cov_low"].notna(), "")
-    text |= {"p_value": shown("p_value", ".2g"), "seconds": shown("seconds", ".2f")}
-    if (table["status"] != "ok").any():
-        text["status"] = table["status"]
-    return pd.DataFrame(text)
+    columns = [("", table.index.astype(str)), ("method", table["method"]), ("level", shown("level", ".4g"))]
+    for name in tables.metrics:
+        if name in (*main, "auc", "p_rule", "rmse"):
+            columns.append((name, table[name].map(_number)))
+        if name in main:
+            columns.append(("change", table.apply(_interval, axis=1, args=(f"{name}_change",))))
+    if covariances:
+        interval = "[" + shown("cov_low", ".2g") + ", " + shown("cov_high", ".2g") + "]"
+        columns += [("score", table["score"]), ("covariance", interval.where(table["cov_low"].notna(), ""))]
+    columns.append(("p_value", shown("p_value", ".2g")))
+    if (table["status"] != OK).any():
+        columns.append(("status", table["status"]))
+    headings, values = zip(*columns, strict=True)
+    return [list(headings), *map(list, zip(*values, strict=True))]
 
 
-def as_text(comparison: "Comparison") -> str:
-    below = [textwrap.fill(line, WIDTH) for line in [*legend(comparison), *comparison.notes]]
-    return "\n".join([textwrap.fill(heading(comparison), WIDTH), "", cells(comparison).to_string(), "", *below])
+def as_text(tables: Tables) -> str:
+    below = paragraphs([*legend(tables, False), *versus(tables), *tables.notes])
+    lines = table_lines(cells(tables, False), left=2)
+    return "\n".join([*paragraphs([heading(tables)]), "", *lines, "", *below, "", *paragraphs(verdict(tables))])
 
 
-def as_html(comparison: "Comparison") -> str:
-    above, *below = (f"<p>{escape(line)}</p>" for line in [heading(comparison), *legend(comparison), *comparison.notes])
+def as_html(tables: Tables) -> str:
+    def text(lines: list[str]) -> str:
+        return "".join(f"<p>{escape(line)}</p>" for line in lines)
+
+    headings, *rows = cells(tables, True)
+    above, below = [heading(tables), *verdict(tables)], [*legend(tables, True), *versus(tables), *tables.notes]
+    table = pd.DataFrame(rows, columns=headings).to_html(index=False)
     # These classes keep a notebook's MathJax from typesetting a name such as $x$.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{above}{cells(comparison).to_html()}{"".join(below)}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{text(above)}{table}{text(below)}</div>'
+
+
+def _described(tables: Tables, row: pd.Series) -> str:
+    level = f" with {row['level_name']} {row['level']:.4g}" if row["level_name"] else ""
+    return method_words(tables, row["method"]) + level
+
+
+def _figures(tables: Tables, row: pd.Series) -> str:
+    quality, gap = tables.quality, tables.gap
+    return f"{MEANINGS[quality]} {_number(row[quality])}, and a {MEANINGS[gap]} of {_number(row[gap])}"
+
+
+def _number(value: float, sign: str = "") -> str:
+    return "" if pd.isna(value) else format(value, sign + (".3f" if abs(value) < 100 else ",.0f"))
+
+
+def _interval(row: pd.Series, name: str) -> str:
+    low, high = row[f"{name}_low"], row[f"{name}_high"]
+    return "" if pd.isna(low) else f"[{_number(low, '+')}, {_number(high, '+')}]"

@@ -4,36 +4,55 @@ import inspect
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..base.errors import InputError, SolveError, check_number, unknown
+from ..base.errors import Argument, InputError, Place, check_number, unknown
 from ..constraints import Constraint, EmpiricalLikelihood
-from ..el import ELTest
+from ..data.align import align
+from ..data.outcome import require_positive
+from ..data.proxy import Proxy
+from ..penalties import Penalty
 from ..problem import Problem
-from .evaluation import MeasuredRows
-from .points import USUAL_ALPHAS, Candidate, alpha_grid, likelihood, make_paths, make_point, threshold, threshold_grid
+from .candidates import INCUMBENT, UNCONSTRAINED, Candidate, Naming, make_paths
+from .evaluation import Yardstick
+from .experiment import Experiment, Fold, declare
+from .incumbent import Incumbent
+from .inputs import Inputs, draw_splits, several
+from .levels import SCORES, Levels, reported_column
+from .metrics import read_payoff
 from .record import Comparison
-from .rows import Inputs, draw_splits
-from .schedule import fit_all
-from .study import Experiment, Fold, declare
+from .schedule import fit_all, without_fairness_warnings
+
+if TYPE_CHECKING:
+    from scipy.sparse import sparray
+
+Numbers = float | Iterable[float]
+Further = Constraint | Penalty | Sequence[Constraint | Penalty]
 
 
 def compare(
-    X: Any,
-    y: Any,
+    X: "pd.DataFrame | ArrayLike | sparray",
+    y: str | ArrayLike,
     *,
-    sensitive_features: Any,
-    alphas: float | Iterable[float] | None = None,
-    thresholds: Any = None,
+    sensitive_features: str | Sequence[str] | pd.DataFrame | ArrayLike | Proxy,
+    incumbent: str | ArrayLike | None = None,
+    payoff: Mapping[str, float] | None = None,
+    max_cost: float | None = None,
+    alphas: Numbers | None = None,
+    target_gaps: Numbers | None = None,
+    target_ratios: Numbers | None = None,
+    thresholds: Numbers | Mapping[str, float] | Iterable[Mapping[str, float]] | None = None,
     score: str | Sequence[str] | None = None,
-    constraints: Any = (),
+    constraints: Further | Iterable[Further] = (),
     criterion: str = "demographic_parity",
     columns: str | Sequence[str] | None = None,
     intersect: bool = False,
     spline: bool = False,
-    test: Any = None,
+    test: pd.DataFrame | tuple[Any, ...] | None = None,
     test_size: float | None = None,
     repeats: int = 1,
     seed: int = 0,
@@ -41,93 +60,129 @@ def compare(
     time_limit: float | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-    sample_weight: Any = None,
+    sample_weight: str | ArrayLike | None = None,
     **options: Any,
 ) -> Comparison:
-    """Fit the unconstrained model, EL at each of `alphas` and Zafar at each of `thresholds`, and test them all.
+    """Search for a less discriminatory model: fit many, and set each beside the one in use on held-out rows.
 
-    A grid left as None is chosen from the unconstrained model, and an empty one leaves its method out.
-    EL has a path for each `score`: by default the margin and the probability. Each item of `constraints`, be it
-    a constraint, a penalty or a list of them, is one more point. `criterion`, `columns`, `intersect` and `spline`
-    go to the paths, and say what is measured of every point. `options` are Problem's, and hold for every point.
+    Parameters
+    ----------
+    X, y, sensitive_features
+        As for `Problem`, in memory.
+    incumbent : str or array, optional
+        The decisions or scores of the model in use, or the column of `X` that holds them, which is then no feature
+        unless it is the `base_score` too. Without one, models are set beside the unconstrained one.
+    payoff : dict, optional
+        The worth of a "tp", "fp", "tn" and "fn" (0 if left out). Models are then judged by it, and not by accuracy.
+    max_cost : float, optional
+        The loss of accuracy, payoff per row or R² that would be accepted. The fairest model that is shown to lose
+        less becomes `Comparison.choice`.
+    alphas : float or list of float, optional
+        The levels of `EmpiricalLikelihood`. By default five, from 0.01 to 0.9.
+    target_gaps, target_ratios : float or list of float, optional
+        The levels of `TargetGap` and `TargetRatio`. If these and `alphas` are left alone, eight gaps are chosen.
+    thresholds : float, dict or list of them, optional
+        The levels of `CovarianceThreshold` on margins. By default eight are chosen, and eight on probabilities.
+    score : str or list of str, optional
+        EL has a path for each. By default all three, or in regression the prediction.
+    constraints : list, optional
+        Further models. Each is a constraint, a penalty, or a list of them that hold together.
+    criterion, columns, intersect, spline
+        As on a constraint. They go to the paths, and say what is measured of every model.
+    test : DataFrame or tuple, optional
+        The test rows: a table, or ``(X, y, sensitive_features, sample_weight, incumbent)`` as far as needed.
+    test_size : float, default 0.3
+        Without `test`, the share of the rows that is held out.
+    repeats : int, default 1
+        How many such splits are drawn.
+    seed : int, default 0
+        Draws them.
+    solver, time_limit
+        As for `Problem.solve`, for each fit.
+    n_jobs : int, optional
+        The number of joblib's workers. It changes no answer.
+    progress : bool, optional
+        Whether to show a progress bar. By default a terminal shows one after two seconds.
+    sample_weight : str or array, optional
+        As for `Problem`. The test rows are weighted too.
+    **options
+        Any other argument of `Problem`, such as `selection_rate` or `shapes`. It holds for every model.
 
-    The test rows are `test`, a table or a tuple (X, y, sensitive_features, sample_weight), or else a share
-    `test_size` (0.3) drawn `repeats` times with `seed`. `time_limit` is for each fit, and `n_jobs` is joblib's.
+    Returns
+    -------
+    Comparison
+        The table of all models, with their paired differences and plots.
+
+    Examples
+    --------
+    >>> import elconstraint as elc
+    >>> loans = elc.german_credit()
+    >>> found = elc.compare(loans, "credit", sensitive_features="sex", target_gaps=0.02, alphas=[], thresholds=0)
+    >>> found.table["method"].tolist()
+    ['unconstrained', 'target_gap', 'zafar']
     """
-    _check_arguments(test, test_size, repeats, seed, n_jobs, options)
+    _check_arguments(test, test_size, repeats, seed, n_jobs, max_cost, options)
     if sensitive_features is None:
-        raise InputError("compare needs sensitive_features, and none were given.")
-    rows = Inputs(X, y, sensitive_features, sample_weight).in_memory()
+        raise InputError("compare needs ", Place("sensitive_features"), ", and none were given.")
+    rows = Inputs(X, y, sensitive_features, sample_weight, incumbent).in_memory()
     options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
     whole = declare(rows, options)  # so that an error names a row by its place among all
     classes, population = whole.data.classes, whole.data.population
-    scores = _several(score) if score is not None else ["margin", "probability"] if classes else ["margin"]
+    scores = several(score) if score is not None else list(SCORES) if classes else ["margin"]
     if not scores:
-        raise InputError("score is empty. To leave EL out, pass alphas=[].")
-    scope = EmpiricalLikelihood(0, criterion, scores[0], columns=columns, intersect=intersect, spline=spline)
-    whole.with_constraints([likelihood(0, each, scope) for each in scores])  # refuses what the loss cannot do
+        raise InputError(Place("score"), " is empty. To leave EL out, pass ", Argument("alphas", []), ".")
+    own_score = "margin" if score is None else scores[0]
+    scope = EmpiricalLikelihood(0, criterion, own_score, columns=columns, intersect=intersect, spline=spline)
+    whole.with_constraints([replace(scope, score=each) for each in scores])  # refuses what the loss cannot do
+    if payoff is not None:
+        if not classes:
+            raise InputError("Regression makes no decisions, so it has no ", Place("payoff"), ".")
+        require_positive(classes, options.get("pos_label"), "a payoff")
+    yardstick = Yardstick(scope, classes, population.columns, options, None if payoff is None else read_payoff(payoff))
 
     splits = []
     if test is None:
         labels = np.concatenate(population.people.collect(lambda people: people.y)) if classes else None
         splits = draw_splits(population.rows, labels, test_size or 0.3, repeats, seed)
-    solving = {"solver": solver, "time_limit": time_limit}
-    given = None if test is None else rows.like(test)
-    first = Fold(Experiment(rows, given, splits, scope, options, solving, classes, population.columns), 0)
+    given, solving = None if test is None else rows.like(test), {"solver": solver, "time_limit": time_limit}
+    first = Fold(Experiment(rows, given, splits, yardstick, solving, _read_incumbent(rows, yardstick)), 0)
     if given:
         first.problem = whole
+    with without_fairness_warnings():
+        paths = _paths(first, Levels(scores, alphas, thresholds, target_gaps, target_ratios), several(constraints))
+        fits = fit_all(first, paths, n_jobs, progress)
+        return Comparison(first.experiment, [each for path in paths for each in path], fits, first.test, max_cost)
 
-    further = [make_point(each, scope) for each in _several(constraints)]
-    for path in make_paths(further):
+
+def _paths(first: Fold, levels: Levels, further: list[Any]) -> list[list[Candidate]]:
+    """All splits share the levels, and the column reported, that the first one picks."""
+    yardstick, (column, source) = first.experiment.yardstick, reported_column(first)
+    first.experiment = replace(first.experiment, column=column)
+    naming = Naming(yardstick.scope, "decision" if yardstick.classes else "margin", first.test.sources, source)
+    paths = make_paths(map(naming.candidate, [*levels.constraints(first), *further]))
+    for path in paths:
         first.problem_of(path[0])  # an impossible one is refused before the long work
-    swept = _sweep(first, scores, alphas, thresholds)
-    free = Candidate("unconstrained", np.nan, scope.score)
-    paths = make_paths([free, *(make_point(each, scope) for each in swept), *further])
-    fits = fit_all(first, paths, n_jobs, progress)
-    return Comparison(first.study, [point for path in paths for point in path], fits, first.test)
-
-
-def _sweep(first: Fold, scores: list[str], alphas: Any, thresholds: Any) -> list[Constraint]:
-    """The paths' constraints. All splits share the levels, and the column reported, that the first one picks."""
-    scope, names, free = first.study.scope, first.test.names, first.unconstrained
-    given = None if alphas is None else _several(alphas)
-
-    def tests(score: str) -> list[ELTest]:
-        if not free.ok:
-            raise SolveError(
-                f"The unconstrained fit, from which the levels are chosen, ended as {free.termination!r}. "
-                f"{free.message} Or give both alphas and thresholds."
-            )
-        return first.trained.tests(free.model, score)
-
-    def levels(score: str) -> Sequence[float]:
-        if given is not None:
-            return given
-        # On margins a tiny α has many poor local optima, and Zafar's path covers that stretch.
-        return USUAL_ALPHAS if score == "margin" else alpha_grid(tests(score))
-
-    column = _most_correlated(first.trained, tests(scope.score)) if free.ok and names[1:] else names[0]
-    first.study = replace(first.study, column=column)
-    limits = threshold_grid(tests("margin"), first.trained.moments) if thresholds is None else _several(thresholds)
+    incumbent = [[Candidate(INCUMBENT, "decision" if yardstick.classes else "margin")]]
     return [
-        *(likelihood(alpha, score, scope) for score in scores for alpha in levels(score)),
-        *(threshold(c, scope) for c in limits),
+        [Candidate(UNCONSTRAINED, str(yardstick.scope.score))],
+        *incumbent * bool(first.experiment.incumbent),
+        *paths,
     ]
 
 
-def _most_correlated(trained: MeasuredRows, tests: list[ELTest]) -> str:
-    covariances = np.concatenate([test.estimate for test in tests])
-    variances = np.concatenate([moment.scatter.diagonal() for moment in trained.moments])
-    return trained.names[np.argmax(covariances**2 / np.where(variances > 0, variances, np.inf))]
+def _read_incumbent(rows: Inputs, yardstick: Yardstick) -> Incumbent | None:
+    if rows.incumbent is None:
+        return None
+    inputs = rows.by_value([column.name for column in yardstick.columns])
+    (table,) = align(missing=yardstick.options.get("missing"), **inputs).tables["incumbent"].items
+    incumbent = Incumbent.of(table, yardstick.classes, yardstick.options)
+    incumbent.predictions(table)  # a bad row is named by its place among all
+    return incumbent
 
 
-def _several(given: Any) -> list[Any]:
-    if isinstance(given, np.ndarray):
-        return np.atleast_1d(given).tolist()
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
-
-
-def _check_arguments(test: Any, test_size: Any, repeats: Any, seed: Any, n_jobs: Any, options: dict[str, Any]) -> None:
+def _check_arguments(
+    test: Any, test_size: Any, repeats: Any, seed: Any, n_jobs: Any, max_cost: Any, options: dict[str, Any]
+) -> None:
     known = [*inspect.signature(compare).parameters, *inspect.signature(Problem).parameters]
     known.remove("options")
     for name in options:
@@ -135,12 +190,15 @@ def _check_arguments(test: Any, test_size: Any, repeats: Any, seed: Any, n_jobs:
             raise unknown("argument of compare named", name, known)
     for name, value in (("repeats", repeats), ("seed", seed), ("n_jobs", 1 if n_jobs is None else n_jobs)):
         if not isinstance(value, numbers.Integral):
-            raise InputError(f"{name} must be a whole number, not {value!r}.")
+            raise InputError(Place(name), f" must be a whole number, not {value!r}.")
     check_number("repeats", repeats, 1, np.inf)
     check_number("seed", seed, 0, 2**32 - 1)
     if n_jobs == 0:
-        raise InputError("n_jobs must not be 0. Use 1 for this process alone, or -1 for every core.")
+        raise InputError(Place("n_jobs"), " must not be 0. Use 1 for this process alone, or -1 for every core.")
     if test_size is not None:
         check_number("test_size", test_size, 0, 1, strict=True)
+    if max_cost is not None:
+        check_number("max_cost", max_cost, 0, np.inf)
     if test is not None and (test_size is not None or repeats != 1):
-        raise InputError("test gives the test rows, so there is no split for test_size or repeats to set.")
+        split = Place("test_size" if repeats == 1 else "repeats")
+        raise InputError(Place("test"), " gives the test rows, so there is no split for ", split, " to set.")

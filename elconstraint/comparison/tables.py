@@ -1,41 +1,109 @@
-"""The fits as tables: a row for each point on each split, and a row for each point."""
+"""The fits as tables: a row for each candidate on each split, and a row for each candidate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..base.blocks import Array
-from .evaluation import INFERENCE
-from .points import Candidate
-from .study import Fit
+from ..base.errors import listing
+from ..fairness.rates import PROXY_ASSUMPTIONS, SMALL_GROUP
+from .candidates import INCUMBENT, UNCONSTRAINED, Candidate, loosest_first
+from .evaluation import INFERENCE, MeasuredRows
+from .experiment import OK, Experiment, Fit
+from .metrics import OUTCOMES
+from .paired import cost_bounds, lead_at_equal_gap
+
+# Each EL path, and the paths that bound the same score directly.
+RIVALS = {
+    "el_decision": ("target_gap", "zafar_decision", "target_ratio"),
+    "el_probability": ("zafar_probability",),
+    "el_margin": ("zafar",),
+}
+VERSUS = ["method", "rival", "points", "lead", "standard_error"]
+
+Fits = dict[Candidate, Fit]
 
 
-def runs_table(points: Sequence[Candidate], fits: Sequence[dict[Candidate, Fit]], metrics: list[str]) -> pd.DataFrame:
-    rows = [
-        {"point": row, "split": split, "method": point.method, "level": point.level}
-        | {name: fit[point].measures.get(name, np.nan) for name in [*metrics, *INFERENCE, "seconds"]}
-        | {"status": fit[point].status, "message": fit[point].message}
-        for split, fit in enumerate(fits)
-        for row, point in enumerate(points)
-    ]
-    return pd.DataFrame(rows)
+class Tables:
+    """A comparison's figures, without its rows and models. `Comparison` describes the attributes."""
 
+    def __init__(
+        self,
+        experiment: Experiment,
+        candidates: list[Candidate],
+        splits: Iterable[Fits],
+        test: MeasuredRows,
+        max_cost: float | None,
+    ) -> None:
+        yardstick, leads = experiment.yardstick, []
+        self._fits: list[Fits] = []
+        for fits in splits:  # one at a time, since each holds several values for every test row
+            leads += _leads(candidates, fits)
+            self._fits.append(_with_cost_bounds(fits, experiment.reference))
+        self.metrics = yardstick.metrics
+        self.quality, self.gap, self.reference = self.metrics[0], yardstick.gap, experiment.reference
+        columns = [*self.metrics, *yardstick.changes, "cost_bound", *INFERENCE, "seconds"]
+        self.runs = _runs(candidates, self._fits, columns)
+        self.table = self._means(candidates, columns)
+        by_pair = pd.DataFrame(leads, columns=VERSUS).dropna().groupby(VERSUS[:2], sort=False, as_index=False)
+        self.versus = by_pair.mean()
+        self.choice = None if max_cost is None else self._fairest_within(max_cost)
+        free = self._fits[0][candidates[0]].result
+        assert free
+        self.setting: dict[str, Any] = {
+            "criterion": yardstick.scope.criterion,
+            "sensitive": [column.describe() for column in yardstick.columns if column.name in test.sources],
+            "column": experiment.column,
+            "loss": free.model.loss,
+            "penalty": free.setting["penalty"],
+            "positive": str(yardstick.classes.positive) if yardstick.classes else None,
+            "train_rows": free.setting["rows"],
+            "test_rows": test.count,
+            "repeats": experiment.repeats,
+            "selection_rate": yardstick.options.get("selection_rate"),
+            "payoff": None if yardstick.payoff is None else dict(zip(OUTCOMES, yardstick.payoff.tolist(), strict=True)),
+            "max_cost": max_cost,
+        }
+        self.notes = [*_row_notes(test), *self._fit_notes(candidates)]
 
-def points_table(points: Sequence[Candidate], runs: pd.DataFrame, metrics: list[str], gap: str) -> pd.DataFrame:
-    """Means over the splits that gave a model, except that the p-value is their median."""
-    by_point = runs.groupby("point")
-    table = by_point[[*metrics, *INFERENCE, "seconds"]].mean().rename_axis(None)
-    table["p_value"] = by_point["p_value"].median()
-    table.insert(0, "method", [point.method for point in points])
-    table.insert(1, "level", [point.level for point in points])
-    status = [_status(each) for each in runs["status"].to_numpy().reshape(-1, len(points)).T.tolist()]
-    # A mean over only some splits is not comparable with the others, so it neither wins nor beats.
-    quality = np.where(np.equal(status, "ok"), table[metrics[0]], np.nan)
-    table = table.assign(pareto=unbeaten(quality, table[gap].to_numpy()), status=status)
-    if len(runs) > len(points):
-        table = table.join(by_point[metrics].std().add_suffix("_sd"))
-    return table.assign(score=[point.score for point in points], constraint=list(map(str, points)))
+    def _means(self, candidates: Sequence[Candidate], columns: list[str]) -> pd.DataFrame:
+        """Over the splits that gave a model. The splits overlap, so limits too are averaged, and do not narrow."""
+        by_point = self.runs.groupby("point")
+        table = by_point[columns].mean().rename_axis(None)
+        table["p_value"] = by_point["p_value"].median()
+        table.insert(0, "method", [each.method for each in candidates])
+        table.insert(1, "level", [each.level for each in candidates])
+        status = [_status(each) for each in self.runs["status"].to_numpy().reshape(-1, len(candidates)).T.tolist()]
+        # A mean over only some splits is not comparable with the others, so it neither wins nor beats.
+        quality = np.where(np.equal(status, OK), table[self.quality], np.nan)
+        table = table.assign(pareto=unbeaten(quality, table[self.gap].to_numpy()), status=status)
+        if len(self._fits) > 1:
+            table = table.join(by_point[self.metrics].std().add_suffix("_sd"))
+        return table.assign(
+            score=[each.score for each in candidates],
+            level_name=[each.level_name for each in candidates],
+            constraint=list(map(str, candidates)),
+        )
+
+    def _fairest_within(self, max_cost: float) -> int | None:
+        table = self.table
+        shown = table[(table["status"] == OK) & (table["cost_bound"] < max_cost) & (table[f"{self.gap}_change"] < 0)]
+        ranked = shown.sort_values([self.gap, self.quality], ascending=[True, False])
+        return int(ranked.index[0]) if len(ranked) else None
+
+    def _fit_notes(self, candidates: list[Candidate]) -> Iterator[str]:
+        """One note for each thing said, whatever its figures."""
+        told = self.runs.assign(message=self.runs["message"].str.split("\n")).explode("message").query("message != ''")
+        for _, runs in told.groupby(told["message"].str.replace(r"[\d.,]*\d", "", regex=True), sort=False):
+            labels = [candidates[row].label for row in runs["point"].unique()]
+            fitted = sum(each.method != INCUMBENT for each in candidates)
+            who = "Every model" if len(labels) == fitted > 2 else ", ".join(labels)
+            example = f" (figures of {labels[0]})" if runs["message"].nunique() > 1 and labels[1:] else ""
+            yield f"{who}{example}: {runs['message'].iloc[0]}"
+        if stuck := dict.fromkeys(each.label for fits in self._fits for each in _poor_optima(fits)):
+            yield f"{', '.join(stuck)}: A poor local optimum, since a stricter level fits better."
 
 
 def unbeaten(quality: Array, gap: Array) -> Array:
@@ -45,8 +113,68 @@ def unbeaten(quality: Array, gap: Array) -> Array:
     return ~(as_good & ~as_good.T).any(axis=0) & ~np.isnan(quality + gap)
 
 
+def _with_cost_bounds(fits: Fits, reference: str) -> Fits:
+    gains = {each: fit.trade[0] for each, fit in fits.items() if fit.trade and each.method != reference}
+    gains = {each: gain for each, gain in gains.items() if np.isfinite(gain.value)}
+    bounds = dict(zip(gains, cost_bounds(list(gains.values())), strict=True)) if gains else {}
+    return {
+        each: fit._replace(measures=fit.measures | {"cost_bound": bounds.get(each, np.nan)}, trade=None)
+        for each, fit in fits.items()
+    }
+
+
+def _leads(candidates: list[Candidate], fits: Fits) -> Iterator[tuple[str, str, int, float, float]]:
+    def trades(method: str) -> list[Any]:
+        path = [each for each in candidates if each.method == method]
+        return [trade for each in path and loosest_first(path) if (trade := fits[each].trade)]
+
+    for method, rivals in RIVALS.items():
+        for rival in [rival for rival in rivals if trades(rival) and trades(method)][:1]:
+            yield method, rival, *lead_at_equal_gap(trades(method), trades(UNCONSTRAINED) + trades(rival))
+
+
+def _runs(candidates: Sequence[Candidate], splits: Sequence[Fits], columns: list[str]) -> pd.DataFrame:
+    rows = [
+        {"point": row, "split": split, "method": each.method, "level": each.level}
+        | {name: fits[each].measures.get(name, np.nan) for name in columns}
+        | {"status": str(fits[each].status), "message": fits[each].message}
+        for split, fits in enumerate(splits)
+        for row, each in enumerate(candidates)
+    ]
+    return pd.DataFrame(rows)
+
+
 def _status(statuses: list[str]) -> str:
-    bad = [status for status in statuses if status != "ok"]
+    bad = [status for status in statuses if status != OK]
     if not bad or len(statuses) == 1:
         return statuses[0]
     return f"{bad[0] if len(set(bad)) == 1 else 'failed'} in {len(bad)} of {len(statuses)}"
+
+
+def _poor_optima(fits: Fits) -> Iterator[Candidate]:
+    """The smooth EL fits of one split that are not the best, because a stricter level's model meets them too."""
+    solved = [
+        (each, fit.result.objective)
+        for each, fit in fits.items()
+        if each.method in RIVALS and each.score != "decision" and fit.result and fit.result.ok
+    ]
+    for each, objective in solved:
+        stricter = [value for other, value in solved if other.method == each.method and other.level > each.level]
+        if objective > min(stricter, default=objective) * (1 + 1e-4):
+            yield each
+
+
+def _row_notes(test: MeasuredRows) -> Iterator[str]:
+    yardstick = test.yardstick
+    small = {name: counts for groups in test.judged_groups for name, counts in groups.small.items()}
+    if left_out := [*test.absent, *(name for name, counts in small.items() if not counts)]:
+        yield f"Left out of the gaps and the ratio, with under {SMALL_GROUP} test rows to compare: {listing(left_out)}."
+    if noisy := [name for name, counts in small.items() if counts]:
+        yield f"The gaps are noisy, since they rest on groups with under {SMALL_GROUP} test rows: {listing(noisy)}."
+    if yardstick.columns[0].is_proxy:
+        yield f"The groups' rates are estimated from a proxy. {PROXY_ASSUMPTIONS['regression']}"
+    chose_cut = any(yardstick.options.get(name) for name in ("decision_threshold", "selection_rate", "class_weight"))
+    if yardstick.payoff is not None and not chose_cut and yardstick.options.get("loss", "logistic") == "logistic":
+        tn, fp, fn, tp = yardstick.payoff
+        if 0.005 < abs((best := (tn - fp) / (tn - fp + tp - fn)) - 0.5) < 0.495:
+            yield f"The models select above a probability of 0.5. A decision threshold of {best:.2g} suits this payoff."

@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 
 from ..comparison import display
 from ..comparison.metrics import MEANINGS
-from .drawing import canvas, grid, label, picture
+from ..comparison.tables import RIVALS
+from .drawing import canvas, grid, picture
 from .page import render
 
 if TYPE_CHECKING:
@@ -14,34 +15,41 @@ if TYPE_CHECKING:
 
 
 def comparison_page(comparison: "Comparison") -> str:
-    table, cells = comparison.table, display.cells(comparison)
-    levels = table.dropna(subset="cov_low")["method"].value_counts(sort=False)
+    headings, *rows = display.cells(comparison, covariances=True)
+    levels = comparison.table.dropna(subset="cov_low")["method"].value_counts(sort=False)
     paths = list(levels.index[levels > 1])
-    # Ties are listed once: a constraint that is not active leaves the unconstrained model as it was.
-    frontier = table[table["pareto"]].drop_duplicates([comparison.quality, comparison.gap]).sort_values(comparison.gap)
+    pairs = [[el, *(each for each in rivals if each in levels)] for el, rivals in RIVALS.items() if el in levels]
     return render(
         "comparison.html",
         ("pyomo", "cvxpy"),
         comparison=comparison,
         setting=comparison.setting,
-        quality=MEANINGS[comparison.quality],
-        gap=MEANINGS[comparison.gap],
-        free=table.iloc[0],
-        frontier=frontier.to_dict("records"),
-        meanings={name: MEANINGS[name] for name in cells.columns if MEANINGS.get(name, name) != name},
+        reference=display.reference_words(comparison),
+        meanings={name: MEANINGS[name] for name in headings if name in ("p_rule", "rmse")},
         heading=display.heading(comparison),
-        legend=display.legend(comparison),
-        headings=list(cells.columns),
-        rows=cells.to_numpy().tolist(),
-        trade_off_picture=_trade_off_picture(comparison),
+        verdict=display.verdict(comparison),
+        versus=display.versus(comparison),
+        legend=display.legend(comparison, covariances=True),
+        headings=headings,
+        rows=rows,
+        trade_off_picture=_trade_off_picture(comparison, levels=len(pairs) < 2),
+        score_picture=_score_picture(comparison, pairs) if pairs[1:] else None,
         interval_picture=_interval_picture(comparison, paths) if paths else None,
     )
 
 
 @picture
-def _trade_off_picture(comparison: "Comparison") -> Figure:
-    figure = canvas(4.2)
-    comparison.plot(figure.add_subplot())
+def _trade_off_picture(comparison: "Comparison", levels: bool) -> Figure:
+    figure = canvas(4.4)
+    comparison.plot(figure.add_subplot(), levels=levels, spread=False)
+    return figure
+
+
+@picture
+def _score_picture(comparison: "Comparison", pairs: list[list[str]]) -> Figure:
+    figure = canvas(2.7 * len(pairs))
+    for axes, methods in zip(figure.subplots(len(pairs), sharex=True), pairs, strict=True):
+        comparison.plot(axes, methods=methods, spread=False).label_outer()
     return figure
 
 
@@ -50,7 +58,6 @@ def _interval_picture(comparison: "Comparison", methods: list[str]) -> Figure:
     figure, places = grid(len(methods), 2.8)
     for axes, method in zip(places, methods, strict=True):
         comparison.plot_intervals(method, axes)
-        axes.set(title=label(method), xlabel="level", ylabel="covariance")
         axes.tick_params(axis="x", labelsize=7)
         axes.legend().remove()
     return figure

@@ -1,0 +1,105 @@
+"""The paths' constraints, at levels that the first split's training rows choose where the user gives none."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..base.errors import SolveError
+from ..constraints import Constraint, CovarianceThreshold, EmpiricalLikelihood, TargetGap, TargetRatio
+from .candidates import SCOPE
+from .experiment import Fold
+from .inputs import several
+from .metrics import Predictions
+
+USUAL_ALPHAS = (0.01, 0.05, 0.2, 0.5, 0.9)
+# Shares of the unconstrained model's gap or covariance, closest together near 0, where the decisions become fair.
+SHARES = (0, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8)
+SCORES = ("decision", "probability", "margin")
+
+
+@dataclass(frozen=True)
+class Levels:
+    """What the user asked for. None leaves the choice to the rows."""
+
+    scores: list[str]
+    alphas: Any
+    thresholds: Any
+    target_gaps: Any
+    target_ratios: Any
+
+    def constraints(self, first: Fold) -> list[Constraint]:
+        """Score by score: EL at a few levels, beside a long path that bounds the same quantity directly."""
+        scope = {name: getattr(first.experiment.yardstick.scope, name) for name in SCOPE}
+        alphas = USUAL_ALPHAS if self.alphas is None else several(self.alphas)
+        found: list[Constraint] = []
+        for score in dict.fromkeys([*self.scores, *SCORES]):
+            has_el = score in self.scores and bool(alphas)
+            found += [EmpiricalLikelihood(alpha, score=score, **scope) for alpha in alphas if has_el]
+            limits = []
+            if score == "margin":
+                limits = _thresholds(first, score) if self.thresholds is None else several(self.thresholds)
+            elif score == "probability":
+                limits = _thresholds(first, score) if has_el and self.thresholds is None else []
+            else:
+                gaps, ratios = (
+                    several(each) if each is not None else [] for each in (self.target_gaps, self.target_ratios)
+                )
+                if has_el and self.alphas is None and self.target_gaps is None and self.target_ratios is None:
+                    columns = [each for each in first.experiment.yardstick.columns if each.name in first.test.sources]
+                    if all(column.groups for column in columns):
+                        gaps = _gaps(first)
+                    else:  # a quantity has no gap
+                        limits = _thresholds(first, score)[1:]
+                found += [TargetGap(gap, **scope) for gap in gaps] + [TargetRatio(ratio, **scope) for ratio in ratios]
+            found += [CovarianceThreshold(c, score=score, **scope) for c in limits]
+        return found
+
+
+def reported_column(first: Fold) -> tuple[str, str]:
+    """The encoded column whose covariance the table gives, and its sensitive column.
+
+    That is the sensitive column most correlated with the unconstrained model. Of its groups it is the one with the
+    largest covariance, which a threshold reaches first.
+    """
+    rows = first.test
+    if len(rows.names) == 1 or not first.unconstrained.ok:
+        return rows.names[0], rows.moments[0].sources[0]
+    rows, score = first.trained, str(first.experiment.yardstick.scope.score)
+    covariances = np.abs(np.concatenate([test.estimate for test in rows.tests(_unconstrained(first), score)]))
+    covariances *= np.isin(rows.names, first.test.names)
+    variances = np.concatenate([moment.scatter.diagonal() for moment in rows.moments])
+    sources = np.concatenate([moment.sources for moment in rows.moments])
+    source = sources[np.argmax(covariances**2 / np.where(variances > 0, variances, np.inf))]
+    return rows.names[np.argmax(np.where(sources == source, covariances, -1))], str(source)
+
+
+def _unconstrained(first: Fold) -> Predictions:
+    free = first.unconstrained
+    if not free.ok:
+        raise SolveError(
+            f"The unconstrained fit, from which the levels are chosen, ended as {free.termination!r}. "
+            f"{free.message} Or give both alphas and thresholds."
+        )
+    return first.trained.predict(free.model)
+
+
+def _gaps(first: Fold) -> list[float]:
+    """Whole decisions move a rate in steps, so none is under one row of the smallest group."""
+    rows = first.trained
+    widest = rows.metrics(_unconstrained(first))[rows.yardstick.gap]
+    step = max(1 / groups.rows[groups.compared].min(initial=np.inf) for groups in rows.judged_groups)
+    gaps = (max(share * widest, 0.02 * widest, step) for share in SHARES)
+    return [float(f"{gap:.2g}") for gap in gaps if gap < min(widest, 0.99)]
+
+
+def _thresholds(first: Fold, score: str) -> list[Any]:
+    """From 0 towards each sensitive column's own unconstrained covariance."""
+    largest: dict[str, float] = {}
+    for test, moment in zip(first.trained.tests(_unconstrained(first), score), first.trained.moments, strict=True):
+        for source, covariance in zip(moment.sources, np.abs(test.estimate), strict=True):
+            largest[source] = max(largest.get(source, 0.0), covariance)
+    if score == "decision" and not all(largest.values()):
+        return []
+    grid = [{name: float(f"{share * c:.3g}") for name, c in largest.items()} for share in SHARES]
+    return grid if len(largest) > 1 else [c for limits in grid for c in limits.values()]
