@@ -34,13 +34,14 @@ def run(args: Namespace) -> Exit:
             **problem_options(args),
             **scope(args),
             **given(args, "alphas", "thresholds", "test_size", "repeats", "seed", "solver", "time_limit"),
-            **given(args, n_jobs="jobs"),
+            **given(args, "incumbent", "payoff", "max_cost", "held_out", n_jobs="jobs"),
+            **given(args, target_gaps="target_gap", target_ratios="target_ratio"),
         )
     if args.json:
         print_json(comparison.to_dict())
     else:
         print(comparison)
-    if (comparison.runs["status"] != "ok").all():
+    if (comparison.runs.query("method != 'incumbent'")["status"] != "ok").all():
         raise SolveError("Every solve failed, so there is nothing to compare.")
     if args.plot:
         from matplotlib.figure import Figure

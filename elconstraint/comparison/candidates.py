@@ -75,7 +75,7 @@ class Naming:
             name, score = part.method_name, str(part.score)
             if usual.pop("score", score) != score and not name.endswith(score):
                 name += f"_{score}"
-            usual |= {setting: getattr(self.scope, setting) for setting in SCOPE}
+            usual |= {setting: getattr(self.scope, setting) for setting in (*SCOPE, "held_out") if setting in usual}
         else:
             name = re.sub(r"(?<!^)(?=[A-Z])", "_", type(part).__name__).lower()
         marks = [f"{key}={getattr(part, key)}" for key, value in usual.items() if getattr(part, key) != value]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..base.blocks import Array, Blocks
 from ..base.errors import InputError, listing
-from ..constraints import Constraint
+from ..constraints import EmpiricalLikelihood
 from ..data.align import align
 from ..data.encoding import Encoding
 from ..data.outcome import Classes, read_numbers
@@ -34,7 +34,7 @@ CHANGE = ("_change", "_change_low", "_change_high")
 class Yardstick:
     """What is measured, and how the training rows were read."""
 
-    scope: Constraint  # the criterion and the columns compared, and the unconstrained model's score
+    scope: EmpiricalLikelihood  # the criterion and the columns compared, and the unconstrained model's score
     classes: Classes | None
     columns: list[SensitiveColumn]
     options: dict[str, Any]  # Problem's
@@ -77,7 +77,7 @@ class Profile(NamedTuple):
 class MeasuredRows:
     def __init__(self, rows: Inputs, yardstick: Yardstick) -> None:
         scope, classes, columns, options = yardstick.scope, yardstick.classes, yardstick.columns, yardstick.options
-        aligned = align(missing=options.get("missing"), **rows.by_value([column.name for column in columns]))
+        aligned = align(**rows.by_value([column.name for column in columns]))
         labels = aligned.tables["y"]
         population = read_population(
             aligned,

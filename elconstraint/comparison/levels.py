@@ -31,11 +31,12 @@ class Levels:
     def constraints(self, first: Fold) -> list[Constraint]:
         """Score by score: EL at a few levels, beside a long path that bounds the same quantity directly."""
         scope = {name: getattr(first.experiment.yardstick.scope, name) for name in SCOPE}
+        judged = scope | {"held_out": first.experiment.yardstick.scope.held_out}
         alphas = USUAL_ALPHAS if self.alphas is None else several(self.alphas)
         found: list[Constraint] = []
         for score in dict.fromkeys([*self.scores, *SCORES]):
             has_el = score in self.scores and bool(alphas)
-            found += [EmpiricalLikelihood(alpha, score=score, **scope) for alpha in alphas if has_el]
+            found += [EmpiricalLikelihood(alpha, score=score, **judged) for alpha in alphas if has_el]
             limits = []
             if score == "margin":
                 limits = _thresholds(first, score) if self.thresholds is None else several(self.thresholds)
@@ -51,7 +52,7 @@ class Levels:
                         gaps = _gaps(first)
                     else:  # a quantity has no gap
                         limits = _thresholds(first, score)[1:]
-                found += [TargetGap(gap, **scope) for gap in gaps] + [TargetRatio(ratio, **scope) for ratio in ratios]
+                found += [TargetGap(gap, **judged) for gap in gaps] + [TargetRatio(ratio, **judged) for ratio in ratios]
             found += [CovarianceThreshold(c, score=score, **scope) for c in limits]
         return found
 

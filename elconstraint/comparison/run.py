@@ -4,13 +4,12 @@ import inspect
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 
 from ..base.errors import Argument, InputError, Place, check_number, unknown
+from ..base.types import Names, TableLike
 from ..constraints import Constraint, EmpiricalLikelihood
 from ..data.align import align
 from ..data.outcome import require_positive
@@ -27,19 +26,16 @@ from .metrics import read_payoff
 from .record import Comparison
 from .schedule import fit_all, without_fairness_warnings
 
-if TYPE_CHECKING:
-    from scipy.sparse import sparray
-
 Numbers = float | Iterable[float]
 Further = Constraint | Penalty | Sequence[Constraint | Penalty]
 
 
 def compare(
-    X: "pd.DataFrame | ArrayLike | sparray",
-    y: str | ArrayLike,
+    X: TableLike,
+    y: str | TableLike,
     *,
-    sensitive_features: str | Sequence[str] | pd.DataFrame | ArrayLike | Proxy,
-    incumbent: str | ArrayLike | None = None,
+    sensitive_features: Names | TableLike | Proxy,
+    incumbent: str | TableLike | None = None,
     payoff: Mapping[str, float] | None = None,
     max_cost: float | None = None,
     alphas: Numbers | None = None,
@@ -52,7 +48,8 @@ def compare(
     columns: str | Sequence[str] | None = None,
     intersect: bool = False,
     spline: bool = False,
-    test: pd.DataFrame | tuple[Any, ...] | None = None,
+    held_out: bool = False,
+    test: TableLike | None = None,
     test_size: float | None = None,
     repeats: int = 1,
     seed: int = 0,
@@ -60,7 +57,7 @@ def compare(
     time_limit: float | None = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-    sample_weight: str | ArrayLike | None = None,
+    sample_weight: str | TableLike | None = None,
     **options: Any,
 ) -> Comparison:
     """Search for a less discriminatory model: fit many, and set each beside the one in use on held-out rows.
@@ -89,6 +86,8 @@ def compare(
         Further models. Each is a constraint, a penalty, or a list of them that hold together.
     criterion, columns, intersect, spline
         As on a constraint. They go to the paths, and say what is measured of every model.
+    held_out : bool, default False
+        As on a constraint, for the paths of EL and the targets.
     test : DataFrame or tuple, optional
         The test rows: a table, or ``(X, y, sensitive_features, sample_weight, incumbent)`` as far as needed.
     test_size : float, default 0.3
@@ -132,7 +131,9 @@ def compare(
     if not scores:
         raise InputError(Place("score"), " is empty. To leave EL out, pass ", Argument("alphas", []), ".")
     own_score = "margin" if score is None else scores[0]
-    scope = EmpiricalLikelihood(0, criterion, own_score, columns=columns, intersect=intersect, spline=spline)
+    scope = EmpiricalLikelihood(
+        0, criterion, own_score, columns=columns, intersect=intersect, spline=spline, held_out=held_out
+    )
     whole.with_constraints([replace(scope, score=each) for each in scores])  # refuses what the loss cannot do
     if payoff is not None:
         if not classes:
@@ -174,7 +175,7 @@ def _read_incumbent(rows: Inputs, yardstick: Yardstick) -> Incumbent | None:
     if rows.incumbent is None:
         return None
     inputs = rows.by_value([column.name for column in yardstick.columns])
-    (table,) = align(missing=yardstick.options.get("missing"), **inputs).tables["incumbent"].items
+    (table,) = align(**inputs).tables["incumbent"].items
     incumbent = Incumbent.of(table, yardstick.classes, yardstick.options)
     incumbent.predictions(table)  # a bad row is named by its place among all
     return incumbent

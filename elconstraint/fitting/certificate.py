@@ -10,9 +10,10 @@ from ..base.blocks import Array, Blocks, weighted
 from ..base.errors import Argument, InputError
 from ..constraints.certified import Certified
 from ..data.people import People, Population
+from ..fairness.bases import Indicators
 from ..fairness.criteria import CRITERIA
 from ..fairness.intervals import RateInterval
-from ..fairness.moments import Indicators, row_weights
+from ..fairness.moments import row_weights
 from ..fairness.rates import group_sums
 
 FEWEST = 20  # rows of a group on each side of the split
@@ -21,7 +22,7 @@ OVERSHOOT_RISK = 0.2  # the share of α spent on showing that a gap has not been
 MOVED = 1 / 3  # the path is taken to move a pair of groups whose disparity is this share of the largest
 
 
-class GroupMeans(NamedTuple):
+class EstimatedMeans(NamedTuple):
     mean: Array
     size: Array  # the unweighted rows that would be as precise
     variance: Array  # of the mean
@@ -43,8 +44,8 @@ class GroupMeans(NamedTuple):
 class Measurement(NamedTuple):
     """One model's group means in each set of groups compared."""
 
-    fitted: list[GroupMeans]
-    held: list[GroupMeans]
+    fitted: list[EstimatedMeans]
+    held: list[EstimatedMeans]
 
 
 def _sums(people: People, scores: Array | float, basis: Indicators, label: int | None) -> Array:
@@ -85,14 +86,14 @@ class Certificate:
                     )
 
     def measure(self, scores: Blocks[Array]) -> Measurement:
-        def means(side: Population, basis: Indicators, label: int | None, present: Array) -> GroupMeans:
+        def means(side: Population, basis: Indicators, label: int | None, present: Array) -> EstimatedMeans:
             w, wh, ww, wwh, wwhh, _ = side.people.sum(_sums, scores, basis, label)[:, present]
             mean = wh / w
-            return GroupMeans(mean, w * w / ww, (wwhh - 2 * mean * wwh + mean**2 * ww).clip(min=0) / w**2)
+            return EstimatedMeans(mean, w * w / ww, (wwhh - 2 * mean * wwh + mean**2 * ww).clip(min=0) / w**2)
 
         return Measurement(*([means(side, *each) for each in self._compared] for side in (self.fitted, self.held)))
 
-    def disparities(self, means: Sequence[GroupMeans], alpha: float = 0.5) -> Array:
+    def disparities(self, means: Sequence[EstimatedMeans], alpha: float = 0.5) -> Array:
         """For each ordered pair of groups, its disparity, or with `alpha` the upper confidence bound of that."""
         found = []
         for each in means:

@@ -18,7 +18,7 @@ from ..data.people import People, Population
 from ..fairness.moments import Moment, MomentRows, column_spreads, covariances
 from ..fairness.scores import Decision, Sigmoid
 from ..program import Outcome, Program
-from .applied import AppliedConstraint
+from ..program.applied import AppliedConstraint
 from .certificate import Certificate, Measurement
 from .decisions import fit_constrained
 from .fitter import Fitter
@@ -128,7 +128,8 @@ def _box(program: Program, applied: AppliedConstraint, beta: Array, wanted: Arra
     slack = variances * np.max(np.abs(slack)[variances > 0] / variances[variances > 0])
     if not isinstance(score, Decision):
         return Box(moments, score, wanted - slack, wanted + slack).reduced()
-    smooth = Sigmoid(cut=score.cut)
+    cut = program.cut(beta)
+    smooth = Sigmoid(cut=score.cut if cut is None else cut)
     gain = np.concatenate([np.full(len(each.names), _gain(program, each, beta, smooth)) for each in moments])
     miss = wanted - covariances(moments, program.scores(beta, score))
     centre = covariances(moments, program.scores(beta, smooth)) + gain * miss
