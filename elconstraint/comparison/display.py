@@ -77,13 +77,13 @@ def verdict(tables: Tables) -> list[str]:
         least = _number(narrower["cost_bound"].min())
         return [f"No fairer model is {within}.", start, f"The test rows would show it for any cost above {least}."]
     chosen = table.loc[tables.choice]
-    narrowed = "The gap is" if chosen[f"{gap}_change_high"] < 0 else "The gap is not"
+    doubt = "" if chosen[f"{gap}_change_high"] < 0 else ", but its gap is not shown to be smaller"
     return [
-        f"The fairest model {within} is row {tables.choice}: {_described(tables, chosen)}.",
+        f"The fairest model {within} is row {tables.choice} ({_described(tables, chosen)}){doubt}.",
         f"It has {_figures(tables, chosen)}. {start}",
-        f"{narrowed} shown to be smaller: its change is {_interval(chosen, f'{gap}_change')}. "
-        f"The change in {MEANINGS[quality]} is {_interval(chosen, f'{quality}_change')}, and no worse than "
-        f"{_number(-chosen['cost_bound'], '+')} once the search is allowed for.",
+        f"The change in the gap is {_interval(chosen, f'{gap}_change')}. The change in {MEANINGS[quality]} is "
+        f"{_interval(chosen, f'{quality}_change')}, and no worse than {_number(-chosen['cost_bound'], '+')} once "
+        "the search is allowed for.",
     ]
 
 
@@ -91,8 +91,7 @@ def versus(tables: Tables) -> list[str]:
     if tables.versus.empty:
         return []
     leads = [
-        f"{method_words(tables, each.method)} minus {method_words(tables, each.rival)} is {each.lead:+.4f} "
-        f"(standard error {each.standard_error:.4f})"
+        f"{each.method} minus {each.rival} is {each.lead:+.4f} (standard error {each.standard_error:.4f})"
         for each in tables.versus.itertuples()
     ]
     return [f"In {MEANINGS[tables.quality]} at an equal gap, {'; '.join(leads)}."]
@@ -154,7 +153,7 @@ def as_html(tables: Tables) -> str:
 
 
 def _described(tables: Tables, row: pd.Series) -> str:
-    level = f" with {row['level_name']} {row['level']:.4g}" if row["level_name"] else ""
+    level = f", {row['level_name']}={row['level']:.4g}" if row["level_name"] else ""
     return method_words(tables, row["method"]) + level
 
 

@@ -16,7 +16,8 @@ from .candidates import INCUMBENT, UNCONSTRAINED, Candidate, loosest_first
 from .evaluation import MeasuredRows, Profile, Yardstick
 from .incumbent import Incumbent
 from .inputs import Inputs, Split, several
-from .metrics import Estimate, Predictions
+from .metrics import Predictions
+from .paired import Trade
 
 OK = "ok"
 
@@ -28,8 +29,7 @@ class Fit(NamedTuple):
     status: str
     message: str
     measures: dict[str, float]
-    # Its gain in quality over the reference, and its gap. They hold a value for each test row, so they are not kept.
-    trade: tuple[Estimate, Estimate] | None = None
+    trade: Trade | None = None  # it holds values for each test row, so a Comparison does not keep it
 
 
 def declare(rows: Inputs, options: dict[str, Any], penalties: Sequence[Penalty] = ()) -> Problem:
@@ -127,8 +127,8 @@ class Fold:
                 yield Fit(bare, result.termination, result.message, spent)
                 continue
             start = result
-            measures, trade = self._measure(candidate, self.test.predict(result.model))
-            yield Fit(bare, OK, "\n".join([*result.warnings, *result.notes]), measures | spent, trade)
+            measures, trade = self._measure(candidate, self.test.predict(result.model), result.objective)
+            yield Fit(bare, OK, "\n".join(result.notes), measures | spent, trade)
 
     def evidence(self, candidate: Candidate, result: Result) -> Evidence:
         """What `walk` left out of a Result."""
@@ -151,8 +151,8 @@ class Fold:
         return self.test.profile(self.test.predict(self.unconstrained.model)) if self.unconstrained.ok else None
 
     def _measure(
-        self, candidate: Candidate, predictions: Predictions
-    ) -> tuple[dict[str, float], tuple[Estimate, Estimate] | None]:
+        self, candidate: Candidate, predictions: Predictions, objective: float = np.nan
+    ) -> tuple[dict[str, float], Trade | None]:
         yardstick, profile, reference = self.experiment.yardstick, self.test.profile(predictions), self._reference
         measures = self.test.metrics(predictions, profile.estimates)
         measures |= self.test.inference(predictions, candidate.score, self.experiment.column)
@@ -164,7 +164,7 @@ class Fold:
         gain = profile.estimates[quality].minus(reference.estimates[quality])
         gap = profile.disparities[yardstick.gap].widest
         gain, gap = (each._replace(influence=each.influence.astype(np.float32)) for each in (gain, gap))
-        return measures, (gain, gap)
+        return measures, Trade(gain, gap, objective)
 
     def _solve(self, candidate: Candidate, start: Result) -> Result:
         if candidate.method == UNCONSTRAINED:

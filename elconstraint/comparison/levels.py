@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.errors import SolveError
 from ..constraints import Constraint, CovarianceThreshold, EmpiricalLikelihood, TargetGap, TargetRatio
+from ..fairness.moments import FEWEST_COMPARED
 from .candidates import SCOPE
 from .experiment import Fold
 from .inputs import several
@@ -86,10 +87,11 @@ def _unconstrained(first: Fold) -> Predictions:
 
 
 def _gaps(first: Fold) -> list[float]:
-    """Whole decisions move a rate in steps, so none is under one row of the smallest group."""
+    """Whole decisions move a rate in steps, so none is under two rows of the smallest group constrained."""
     rows = first.trained
     widest = rows.metrics(_unconstrained(first))[rows.yardstick.gap]
-    step = max(1 / groups.rows[groups.compared].min(initial=np.inf) for groups in rows.judged_groups)
+    sizes = np.concatenate([groups.rows for groups in rows.judged_groups])
+    step = 2 / sizes[sizes >= FEWEST_COMPARED].min(initial=np.inf)
     gaps = (max(share * widest, 0.02 * widest, step) for share in SHARES)
     return [float(f"{gap:.2g}") for gap in gaps if gap < min(widest, 0.99)]
 

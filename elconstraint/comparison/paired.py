@@ -1,6 +1,7 @@
 """Differences between models that were measured on the same rows, with their uncertainty."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,6 +12,14 @@ from .metrics import Estimate
 
 RISK = 0.05  # that an interval misses, or that any of the simultaneous bounds does
 DRAWS = 10_000  # for the quantile of a largest error, whose level is then right to about 0.002
+
+
+class Trade(NamedTuple):
+    """What one model gains in quality over the reference, and its gap."""
+
+    gain: Estimate
+    gap: Estimate
+    objective: float = np.nan  # on the training rows
 
 
 def change(model: Estimate, reference: Estimate) -> tuple[float, float, float]:
@@ -52,24 +61,26 @@ def cost_bounds(changes: Sequence[Estimate]) -> Array:
     return np.array([reach * each.variance**0.5 - each.value for each in changes])
 
 
-def lead_at_equal_gap(
-    models: Sequence[tuple[Estimate, Estimate]], curve: Sequence[tuple[Estimate, Estimate]]
-) -> tuple[int, float, float]:
-    """How many `models` have a gap that `curve` reaches, their mean lead over it there, and its standard error.
+def lead_at_equal_gap(models: Sequence[Trade], path: Sequence[Trade]) -> tuple[float, float]:
+    """The mean lead in quality of `models` over `path`, which includes the unconstrained model, and its error.
 
-    Each item is a quality and a gap. `curve` runs from the unconstrained model on, and is read where it first passes.
+    A path can reach one gap twice, on either side of zero, so a model's place on it is found by its training
+    objective. From there the path's own slope carries it to the model's gap.
     """
-    qualities, gaps = np.array([[each.value for each in pair] for pair in curve]).T
+    path = sorted(path, key=lambda each: each.objective)
+    # The objective rises as the square of how far a model is moved, so its root is the distance along the path.
+    places = np.sqrt([each.objective - path[0].objective for each in path])
+    gains, gaps = np.array([[each.gain.value, each.gap.value] for each in path]).T
     leads = []
-    for quality, gap in models:
-        for k in np.flatnonzero((gaps[:-1] >= gap.value) & (gaps[1:] <= gap.value) & (gaps[:-1] > gaps[1:]))[:1]:
-            share = (gaps[k] - gap.value) / (gaps[k] - gaps[k + 1])
-            near = slice(max(k - 1, 0), k + 3)  # two neighbours alone would give a wild slope
-            slope = np.polyfit(gaps[near], qualities[near], 1)[0]
-            weighed = ((1, (quality, gap)), (share - 1, curve[k]), (-share, curve[k + 1]))
-            influence = sum(weight * (q.influence - slope * g.influence) for weight, (q, g) in weighed)
-            leads.append(Estimate(sum(weight * q.value for weight, (q, _) in weighed), influence, quality.step))
-    if not leads:
-        return 0, np.nan, np.nan
-    mean = Estimate(*(np.mean(part, axis=0) for part in zip(*leads, strict=True)))
-    return len(leads), float(mean.value), mean.variance**0.5
+    for model in models:
+        at = np.interp(max(model.objective - path[0].objective, 0) ** 0.5, places, np.arange(len(path)))
+        k = min(int(at), len(path) - 2)
+        near = slice(max(k - 1, 0), k + 3)  # two neighbours alone would give a wild slope
+        apart = gaps[near] - gaps[near].mean()
+        slope = apart @ gains[near] / (apart @ apart + 1e-12)
+        parts = ((1, model), (at - k - 1, path[k]), (k - at, path[k + 1]))
+        value = sum(weight * (each.gain.value - slope * each.gap.value) for weight, each in parts)
+        influence = sum(weight * (each.gain.influence - slope * each.gap.influence) for weight, each in parts)
+        leads.append((value, influence))
+    value, influence = (np.mean(part, axis=0) for part in zip(*leads, strict=True))
+    return float(value), Estimate(value, influence, models[0].gain.step).variance ** 0.5

@@ -9,11 +9,11 @@ import pandas as pd
 from ..base.blocks import Array
 from ..base.errors import listing
 from ..fairness.rates import PROXY_ASSUMPTIONS, SMALL_GROUP
-from .candidates import INCUMBENT, UNCONSTRAINED, Candidate, loosest_first
+from .candidates import INCUMBENT, UNCONSTRAINED, Candidate
 from .evaluation import INFERENCE, MeasuredRows
 from .experiment import OK, Experiment, Fit
 from .metrics import OUTCOMES
-from .paired import cost_bounds, lead_at_equal_gap
+from .paired import Trade, cost_bounds, lead_at_equal_gap
 
 # Each EL path, and the paths that bound the same score directly.
 RIVALS = {
@@ -21,7 +21,7 @@ RIVALS = {
     "el_probability": ("zafar_probability",),
     "el_margin": ("zafar",),
 }
-VERSUS = ["method", "rival", "points", "lead", "standard_error"]
+VERSUS = ["method", "rival", "lead", "standard_error"]
 
 Fits = dict[Candidate, Fit]
 
@@ -40,7 +40,7 @@ class Tables:
         yardstick, leads = experiment.yardstick, []
         self._fits: list[Fits] = []
         for fits in splits:  # one at a time, since each holds several values for every test row
-            leads += _leads(candidates, fits)
+            leads += _leads(fits)
             self._fits.append(_with_cost_bounds(fits, experiment.reference))
         self.metrics = yardstick.metrics
         self.quality, self.gap, self.reference = self.metrics[0], yardstick.gap, experiment.reference
@@ -114,7 +114,7 @@ def unbeaten(quality: Array, gap: Array) -> Array:
 
 
 def _with_cost_bounds(fits: Fits, reference: str) -> Fits:
-    gains = {each: fit.trade[0] for each, fit in fits.items() if fit.trade and each.method != reference}
+    gains = {each: fit.trade.gain for each, fit in fits.items() if fit.trade and each.method != reference}
     gains = {each: gain for each, gain in gains.items() if np.isfinite(gain.value)}
     bounds = dict(zip(gains, cost_bounds(list(gains.values())), strict=True)) if gains else {}
     return {
@@ -123,13 +123,12 @@ def _with_cost_bounds(fits: Fits, reference: str) -> Fits:
     }
 
 
-def _leads(candidates: list[Candidate], fits: Fits) -> Iterator[tuple[str, str, int, float, float]]:
-    def trades(method: str) -> list[Any]:
-        path = [each for each in candidates if each.method == method]
-        return [trade for each in path and loosest_first(path) if (trade := fits[each].trade)]
+def _leads(fits: Fits) -> Iterator[tuple[str, str, float, float]]:
+    def trades(method: str) -> list[Trade]:
+        return [fit.trade for each, fit in fits.items() if each.method == method and fit.trade]
 
     for method, rivals in RIVALS.items():
-        for rival in [rival for rival in rivals if trades(rival) and trades(method)][:1]:
+        for rival in [rival for rival in rivals if trades(rival) and trades(method) and trades(UNCONSTRAINED)][:1]:
             yield method, rival, *lead_at_equal_gap(trades(method), trades(UNCONSTRAINED) + trades(rival))
 
 
