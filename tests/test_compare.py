@@ -17,7 +17,8 @@ from support import biased
 import elconstraint as elc
 from elconstraint.comparison.tables import unbeaten
 
-FEW = {"alphas": [0.05, 0.5], "thresholds": [0, 0.1]}
+FEW = {"alphas": [0.05, 0.5], "thresholds": [0, 0.1], "score": ["margin", "probability"]}
+SMOOTH = elc.EmpiricalLikelihood(0.05, score="probability")
 ONE = {"alphas": 0.05, "thresholds": [], "score": "probability"}
 
 
@@ -68,6 +69,7 @@ def test_metrics_equal_fairlearns_and_scikit_learns(arguments):
         pair = (test["y"] == positive) * 1, (comparison.result(row).predict(test) == positive) * 1
         expected = {
             "accuracy": metrics.accuracy_score(*pair, **weights),
+            "auc": metrics.roc_auc_score(pair[0], comparison.result(row).decision_function(test), **weights),
             "f1": metrics.f1_score(*pair, **weights),
             "p_rule": fair.demographic_parity_ratio(*pair, **groups),
             "dp_gap": fair.demographic_parity_difference(*pair, **groups),
@@ -83,7 +85,8 @@ def test_several_columns_give_the_widest_gap_and_one_joint_test():
     comparison = compare(sensitive=["race", "age"], test=test, **ONE)
     result, found = comparison.result(1), comparison.table.loc[1]
     selected = pd.Series(result.predict(test) == "refused")
-    gaps = [np.ptp(selected.groupby(groups).mean()) for groups in (test["race"], pd.qcut(test["age"], 3))]
+    thirds = np.digitize(test["age"], frame()["age"].quantile([1 / 3, 2 / 3]))  # those of the training rows
+    gaps = [np.ptp(selected.groupby(groups).mean()) for groups in (test["race"], thirds)]
     assert found["dp_gap"] == pytest.approx(max(gaps), abs=0.01)  # a row may lie on the edge of a third
     probability = result.predict_proba(test)[:, 1]
     assert comparison.setting["column"] == "age"
@@ -96,7 +99,7 @@ def test_several_columns_give_the_widest_gap_and_one_joint_test():
 
 def test_a_criterion_picks_the_constraint_the_rows_tested_and_the_gap():
     test = frame(1)
-    comparison = compare(test=test, criterion="equal_opportunity", **ONE)
+    comparison = compare(test=test, criterion="equal_opportunity", pos_label="refused", **ONE)
     result, positives = comparison.result(1), test[test["y"] == "refused"]
     assert "equal_opportunity" in result.constraints[0].name and comparison.gap == "eo_gap"
     expected = elc.covariance_test(result.predict_proba(positives)[:, 1], positives["sex"])
@@ -107,7 +110,7 @@ def test_every_point_is_the_model_that_problem_gives_on_the_training_rows(plain)
     (split,) = plain.splits
     assert sorted([*split.train, *split.test]) == list(range(600)) and len(split.test) == 180
     train = frame().iloc[split.train].drop(columns=["race", "age", "w"])
-    assert plain.table["method"].tolist() == ["unconstrained", *np.repeat(["el_margin", "el_probability", "zafar"], 2)]
+    assert plain.table["method"].tolist() == ["unconstrained", *np.repeat(["el_margin", "zafar", "el_probability"], 2)]
     for row in plain.table.index:
         direct = elc.Problem(train, "y", sensitive_features="sex", constraints=plain.constraints(row)).solve()
         assert plain.result(row).coef.to_numpy() == pytest.approx(direct.coef.to_numpy(), abs=1e-4)
@@ -132,12 +135,16 @@ def test_the_test_rows_change_no_model_and_no_level():
 
 def test_grids_left_alone_span_the_trade_off():
     table = frame(rows=1200)
-    comparison = compare(table, ["sex", "age"], test=table, score="probability")
+    comparison = compare(table, ["age", "sex"], test=table, score="probability")
     margins = comparison.result("unconstrained").decision_function(table)
     free = {"sex": np.cov(margins, table["sex"] == "m")[0, 1], "age": np.cov(margins, table["age"])[0, 1]}
     zafar = comparison.table.query("method == 'zafar'")
     assert comparison.constraints(zafar.index[0])[0].c == {"sex": 0, "age": 0}
-    assert comparison.constraints(zafar.index[-1])[0].c == pytest.approx({k: abs(c) for k, c in free.items()}, 0.01)
+    loosest = comparison.constraints(zafar.index[-1])[0].c
+    assert loosest == pytest.approx({name: 0.8 * abs(c) for name, c in free.items()}, 0.01)
+    # The level is that of the column whose covariance stands beside it.
+    assert comparison.setting["column"] == "sex=m" and zafar["level"].iloc[-1] == loosest["sex"]
+    assert zafar["covariance"].abs().iloc[:3].tolist() == pytest.approx(zafar["level"].iloc[:3].tolist(), abs=1e-4)
     gaps = comparison.table.query("method != 'zafar'")["dp_gap"]
     assert np.diff(np.sort(gaps)).max() < 0.3 * np.ptp(gaps)
     assert not comparison.notes
@@ -147,8 +154,8 @@ def test_a_point_that_fits_worse_than_a_stricter_one_is_named(monkeypatch):
     solve = elc.Problem.solve
 
     def astray(problem, **arguments):
-        if problem.constraints == [elc.EmpiricalLikelihood(0.05)]:
-            problem = problem.with_constraints(elc.EmpiricalLikelihood(0.9))  # feasible, and not the best
+        if problem.constraints == [SMOOTH]:
+            problem = problem.with_constraints(elc.EmpiricalLikelihood(0.9, score="probability"))  # not the best
         return solve(problem, **arguments)
 
     monkeypatch.setattr(elc.Problem, "solve", astray)
@@ -221,7 +228,7 @@ def test_further_constraints_and_penalties_are_points_of_their_own():
     table = comparison.table
     assert table["method"].tolist()[1:] == [
         *("el_decision", "certified_gap", "loss_budget", "group_penalty", "group_penalty"),
-        "el_probability(criterion=equalized_odds) + zafar 0.3",
+        "el_decision(criterion=equalized_odds) + zafar 0.3",
     ]
     assert (table["status"] == "ok").all() and (table["dp_gap"][1:] < table["dp_gap"][0]).all()
     assert comparison.result("loss_budget").loss == pytest.approx(1.1 * comparison.result(0).loss, rel=0.01)
@@ -234,7 +241,7 @@ def test_regression_has_its_own_metrics():
     (X, _, group), (X_test, _, group_test) = biased(0), biased(1)
     y, y_test = (each.sum(axis=1) + np.sin(7 * each[:, 0]) for each in (X, X_test))
     test = (X_test, y_test, group_test)
-    comparison = elc.compare(X, y, sensitive_features=group, test=test, loss="squared", l2=0, **FEW)
+    comparison = elc.compare(X, y, sensitive_features=group, test=test, loss="squared", l2=0, **FEW | {"score": None})
     predicted = LinearRegression().fit(X, y).predict(X_test)
     assert comparison.table.loc[0, ["r2", "rmse", "mean_gap"]].tolist() == pytest.approx(
         [
@@ -251,19 +258,19 @@ def test_a_crash_in_one_fit_loses_no_other(monkeypatch, plain):
     solve = elc.Problem.solve
 
     def fragile(problem, **arguments):
-        if problem.constraints == [elc.EmpiricalLikelihood(0.05)]:
+        if problem.constraints == [SMOOTH]:
             raise np.linalg.LinAlgError("singular")
         return solve(problem, **arguments)
 
     monkeypatch.setattr(elc.Problem, "solve", fragile)
     comparison = compare(**FEW)
-    failed = comparison.table.loc[3]
+    failed = comparison.table.loc[5]
     assert failed["status"] == "failed" and np.isnan(failed["accuracy"]) and not failed["pareto"]
-    assert comparison.table["accuracy"].drop(3).equals(plain.table["accuracy"].drop(3))
+    assert comparison.table["accuracy"].drop(5).equals(plain.table["accuracy"].drop(5))
     assert "el_probability 0.05: LinAlgError: singular" in str(comparison)
-    assert comparison.evaluate()["accuracy"].isna().tolist() == [row == 3 for row in range(7)]
+    assert comparison.evaluate()["accuracy"].isna().tolist() == [row == 5 for row in range(7)]
     with pytest.raises(elc.SolveError, match="singular"):
-        comparison.result(3)
+        comparison.result(5)
 
 
 def test_a_point_without_a_model_says_why_and_the_json_is_strict():
@@ -281,7 +288,8 @@ def test_running_out_of_time_is_a_status_unless_a_grid_needs_the_fit():
 
 
 def test_small_test_groups_are_named():
-    assert "race=r" in compare(frame(rows=200), "race", **ONE).notes[0]
+    left_out, noisy = compare(frame(rows=200), "race", **ONE).notes[:2]  # the two largest groups must serve
+    assert "Left out" in left_out and "race=p" in left_out and "noisy" in noisy and "race=r" in noisy
     assert "race=q" in compare(sensitive="race", test=frame(1).query("race != 'q'"), **ONE).notes[0]
 
 

@@ -22,7 +22,7 @@ def people(seed):
 @pytest.fixture(scope="module")
 def comparison():
     further = elc.CertifiedGap(0.01, columns=ODD)
-    grids = {"alphas": [0.05, 0.5], "thresholds": [0, 0.1], "constraints": further}
+    grids = {"alphas": [0.05, 0.5], "thresholds": [0, 0.1], "constraints": further, "score": ["margin", "probability"]}
     return elc.compare(people(0), "y", sensitive_features=[ODD, "age"], test=people(1), **grids)
 
 
@@ -38,8 +38,17 @@ def test_the_trade_off_shows_every_method(comparison, ax):
     lines = {line.get_label(): line.get_xydata() for line in ax.lines}
     assert len(lines) == 5 and sum("no model" in label for label in lines) == 1
     assert (
-        lines["zafar"].tolist() == comparison.table.query("method == 'zafar'")[["eo_gap", "accuracy"]].values.tolist()
+        lines["Zafar on margins"].tolist()
+        == comparison.table.query("method == 'zafar'")[["eo_gap", "accuracy"]].values.tolist()
     )
+
+
+def test_levels_are_written_beside_their_own_points(comparison, ax):
+    comparison.plot(ax, methods="zafar")
+    path = comparison.table.query("method == 'zafar'")
+    assert {text.get_text(): text.xy for text in ax.texts} == {
+        f"c = {row.level:g}": (row.dp_gap, row.accuracy) for row in path.itertuples()
+    }
 
 
 def test_intervals_are_the_tables(comparison, ax):
@@ -61,8 +70,8 @@ def test_shift_shows_each_set_of_rows(comparison, ax):
     shifted = {ODD + str(seed): people(seed) for seed in (2, 3)}
     comparison.plot_shift(shifted, "zafar", 0, ax)
     others, own = (each.get_offsets().tolist() for each in ax.collections[2:4])
-    assert others == [comparison.evaluate(rows).loc[5, ["accuracy", "dp_gap"]].tolist() for rows in shifted.values()]
-    assert own == [comparison.table.loc[5, ["accuracy", "dp_gap"]].tolist()]
+    assert others == [comparison.evaluate(rows).loc[3, ["accuracy", "dp_gap"]].tolist() for rows in shifted.values()]
+    assert own == [comparison.table.loc[3, ["accuracy", "dp_gap"]].tolist()]
 
 
 def test_without_an_ax_a_figure_is_made(comparison):

@@ -12,6 +12,7 @@ from .metrics import Estimate
 
 RISK = 0.05  # that an interval misses, or that any of the simultaneous bounds does
 DRAWS = 10_000  # for the quantile of a largest error, whose level is then right to about 0.002
+BEYOND = 1.1  # a model farther out than this share of a path's length has no counterpart on it
 
 
 class Trade(NamedTuple):
@@ -73,7 +74,9 @@ def lead_at_equal_gap(models: Sequence[Trade], path: Sequence[Trade]) -> tuple[f
     gains, gaps = np.array([[each.gain.value, each.gap.value] for each in path]).T
     leads = []
     for model in models:
-        at = np.interp(max(model.objective - path[0].objective, 0) ** 0.5, places, np.arange(len(path)))
+        if (place := max(model.objective - path[0].objective, 0) ** 0.5) > BEYOND * places[-1]:
+            continue
+        at = np.interp(place, places, np.arange(len(path)))
         k = min(int(at), len(path) - 2)
         near = slice(max(k - 1, 0), k + 3)  # two neighbours alone would give a wild slope
         apart = gaps[near] - gaps[near].mean()
@@ -82,5 +85,7 @@ def lead_at_equal_gap(models: Sequence[Trade], path: Sequence[Trade]) -> tuple[f
         value = sum(weight * (each.gain.value - slope * each.gap.value) for weight, each in parts)
         influence = sum(weight * (each.gain.influence - slope * each.gap.influence) for weight, each in parts)
         leads.append((value, influence))
+    if not leads:
+        return np.nan, np.nan
     value, influence = (np.mean(part, axis=0) for part in zip(*leads, strict=True))
     return float(value), Estimate(value, influence, models[0].gain.step).variance ** 0.5

@@ -1,6 +1,6 @@
 """Pictures of a comparison. Each draws on `ax`, or on a new pyplot figure if that is None, and returns it."""
 
-from itertools import cycle, pairwise
+from itertools import cycle, pairwise, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -73,8 +73,8 @@ def mark_levels(ax: "Axes", table: pd.DataFrame, gap: str, quality: str) -> None
             continue
         text = level_words(row["level_name"], row["level"])
         half, (centres, halves) = np.array([2.0 * len(text), 4.5]), map(np.array, zip(*taken, strict=True))
-        for side in ((1, -1), (-1, 1), (1, 0), (-1, 0), (0, 1), (0, -1)):
-            offset = side * (half + np.where(np.all(side), 2.5, 5))
+        for away, side in product((0, 5), ((1, -1), (-1, 1), (1, 0), (-1, 0), (0, 1), (0, -1))):
+            offset = side * (half + away + np.where(np.all(side), 2.5, 5))
             centre = places[at] + offset
             inside = (centre - half > 0).all() and (centre + half < per_point).all()
             if inside and not (np.abs(centres - centre) < halves + half).all(axis=1).any():
@@ -86,7 +86,10 @@ def mark_levels(ax: "Axes", table: pd.DataFrame, gap: str, quality: str) -> None
 
 def intervals(ax: "Axes | None", path: pd.DataFrame, method: str, column: str, score: str) -> "Axes":
     name = path["level_name"].iloc[0]
-    ax = _axes(ax, f"{method}: {SYMBOLS.get(name, name)}", f"covariance of {column}\nwith the {score}")
+    symbol = SYMBOLS.get(name, name)
+    ax = _axes(
+        ax, method if symbol in method.split() else f"{method}: {symbol}", f"covariance of {column}\nwith the {score}"
+    )
     places = np.arange(len(path))  # levels span many powers of ten, and include 0
     ax.axhline(0, color="black", linewidth=0.8)
     ax.vlines(places, path["cov_low"], path["cov_high"], color=PALETTE[0], label="95% interval on the test rows")
