@@ -253,10 +253,10 @@ class Problem:
         """
         from .pyomo.model import build_model
 
-        program, beta, _ = self._plan.one_program()
+        program, beta, applied = self._plan.one_program()
         if not program.smooth:
             raise InputError("The hinge loss and L1 are not smooth, so they have no Pyomo model. Use to_cvxpy().")
-        return build_model(program, boundary_start(program, beta), vectorized)
+        return build_model(program, boundary_start(program, beta), vectorized, applied)
 
     def to_cvxpy(self) -> "CvxpyProblem":
         """Build the CVXPY problem. All but a threshold on margins needs ``solve(method="elconstraint")``.
@@ -268,8 +268,7 @@ class Problem:
         """
         from .cvxpy.model import build_model
 
-        program, beta, _ = self._plan.one_program()
-        return build_model(program, beta, named=True)
+        return build_model(*self._plan.one_program())
 
     def result_from(self, model: "ConcreteModel | CvxpyProblem", results: object = None) -> Result:
         """Verify a model from `to_pyomo` or `to_cvxpy` that you changed and solved.
