@@ -316,3 +316,16 @@ def test_a_missing_solver_says_how_to_get_it():
         if name[6:].upper() not in cp.installed_solvers():
             with pytest.raises(elc.InputError, match=advice):
                 problem.solve(name)
+
+
+@pytest.mark.parametrize("score", ["margin", "probability"])
+def test_a_sequence_that_slides_into_the_constant_model_ends_there(score):
+    rule, (theta, z, loss) = elc.EmpiricalLikelihood(score=score), logistic(X, Y)
+    problem = cp.Problem(cp.Minimize(loss), [theta[0] >= 0, theta[2] <= 0, *elx.constrain(z, TWO, rule)])
+    with pytest.warns(UserWarning, match="same margin"):
+        problem.solve(method="elconstraint", solver="CLARABEL")
+    assert np.ptp(z.value) < 1e-5
+    table, signs = pd.DataFrame(X, columns=list("abcd")), {"a": 1, "c": -1}
+    with pytest.warns(elc.FairnessWarning):
+        result = elc.Problem(table, Y, sensitive_features=TWO, constraints=rule, monotone=signs).solve("clarabel")
+    assert result.ok and not result.coef.any()

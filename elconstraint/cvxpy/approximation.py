@@ -20,6 +20,7 @@ from ..fairness.moments import Moment, gathered
 from .classes import JointLikelihood
 
 ANGLES = np.pi / 2 * 0.6 ** np.arange(14)  # of the polygon's corners, from the present direction
+DUST = 1e-7  # margins that have shrunk to this share of their first range are the constant model's
 
 
 def linear_sums(margins: Any, condition: Condition, moments: list[Moment], anchor: Array, mix: Array) -> Any:
@@ -40,12 +41,19 @@ class Approximation:
     def __init__(self, margins: Any, condition: Condition) -> None:
         self.margins, self.condition = margins, condition
         self.tighter = 0.0 if condition.is_convex else 1e-5  # the share given up so that solver noise ends inside
+        self._dust = 0.0
         self._position: Any = None  # where in the region the last solve put Σ g
         self._duals: list[tuple[Any, Array]] = []  # each constraint, and the matrix from its duals to those of Σ g
 
     def excess(self) -> float:
-        """At the variables' values."""
+        """At the variables' values. T has no scale, so it would read a pattern into a constant model's noise."""
+        if self.is_constant(self.margins.value):
+            return 0.0
         return self.condition.excess(self.condition.scores_of(self.margins.value))
+
+    def is_constant(self, margins: Array) -> bool:
+        """Whether the sequence has slid into the tip of the test's cone, where no other model is in reach."""
+        return self.condition.holds_at_zero and np.ptp(margins) < self._dust
 
     def constraints(self, anchor: Array, slack: Any = 0) -> list[Any]:
         """`slack` is added to each column's sum, in standard errors."""
@@ -79,10 +87,11 @@ class Approximation:
         return [constraint for constraint, _ in self._duals]
 
     def _region(self, condition: Likelihood, anchor: Array, slack: Any) -> list[Any]:
+        self._dust = self._dust or DUST * np.ptp(anchor)
         scores = condition.scores_of(anchor)
         total, variance = condition.sample(scores).sum(_sum_and_variance)
         whiten = inverse_root(variance)
-        if whiten.shape[1] < len(variance):  # the constant model has no region, so ask for its centre
+        if whiten.shape[1] < len(variance) or self.is_constant(anchor):  # it has no region, so ask for the centre
             centre = np.zeros(len(variance)) if condition.offset is None else condition.offset
             return self._box(centre, centre, anchor, slack)
         if self._position is not None and self._position.value is not None:

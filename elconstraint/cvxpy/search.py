@@ -35,7 +35,7 @@ class Search:
         self.others = [each for each in problem.constraints if not isinstance(each, Fairness)]
         self.best: Answer | None = None  # of the feasible points seen, the user's start among them
         self.relaxed: float | None = None  # the optimum without fairness, which bounds the one with it
-        self.is_proved = False
+        self.is_proved = self.is_constant = False
 
     def run(self) -> tuple[str, str]:
         """The status, and a warning where it needs one. The answer is left in the variables."""
@@ -58,6 +58,9 @@ class Search:
         elif answer.status == cp.USER_LIMIT:  # CVXPY counts this status as a solution, so leave no unfair one
             self._restore(answer._replace(values=[(leaf, None) for leaf, _ in answer.values]))
             return answer.status, "The search ended as 'user_limit', with no feasible point yet."
+        elif answer.status in SOLVED and self.is_constant:
+            answer = answer._replace(status=cp.OPTIMAL_INACCURATE)
+            doubt = "The only fair model found gives every row the same margin, but for the solver's noise."
         elif answer.status in SOLVED and self.problem.is_mixed_integer() and not proved:
             answer = answer._replace(status=cp.OPTIMAL_INACCURATE)
             doubt = "With integer variables this point is feasible, but another may be better."
@@ -134,7 +137,8 @@ class Search:
         )
         if status not in SOLVED:
             return self._snapshot(status)._replace(cost=np.inf)
-        if self.problem.is_mixed_integer():
+        self.is_constant = any(each.is_constant(each.margins.value) for each in asked.values())
+        if self.problem.is_mixed_integer() or self.is_constant:
             return self._snapshot(status)
         prices = [_price(mark, asked[k]) if k in asked else 0.0 for k, mark in enumerate(self.marks)]
         return self._snapshot(status)._replace(prices=prices)
