@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ..base.blocks import Blocks
 from ..base.errors import InputError
+from .missing import Missing
 from .table import Table
 
 
@@ -18,14 +19,15 @@ def is_dask(data: Any) -> bool:
     return hasattr(data, "__dask_graph__")
 
 
-def align(**inputs: Any) -> Aligned:
+def align(*, missing: Missing = None, **inputs: Any) -> Aligned:
+    """`missing` holds for the columns of every input."""
     given = {role: data for role, data in inputs.items() if data is not None}
     if any(map(is_dask, given.values())):
         from .partitioned import align_partitions
 
-        aligned = align_partitions(given)
+        aligned = align_partitions(given, missing)
     else:
-        tables = {role: Table(data, role) for role, data in given.items()}
+        tables = {role: Table(data, role, missing=missing) for role, data in given.items()}
         check_same_rows(list(tables.values()))
         blocks: dict[str, Blocks[Table]] = {role: Blocks([table]) for role, table in tables.items()}
         aligned = Aligned(blocks, tables, next(iter(tables.values())).rows)

@@ -1,15 +1,16 @@
 """Names for the groups in a column, and how values are matched to them."""
 
-import unicodedata
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..base.blocks import Array
-from .table import MISSING_WORDS, Factor
-
-MISSING = "(missing)"
+from ..base.errors import DataWarning, listing
+from .missing import MISSING as MISSING
+from .missing import MISSING_WORDS, fold
+from .table import Factor
 
 
 def level_name(value: Any) -> str:
@@ -31,26 +32,45 @@ def name_levels(tally: dict[Any, float]) -> dict[str, float]:
 def _sort_key(value: Any) -> tuple[int, float, str]:
     if isinstance(value, int | float):
         return 0, value, ""
-    return 1 + (value is None), 0, str(value)
+    return 1 + (value is None or value == MISSING), 0, str(value)
 
 
 def count_missing(tally: dict[str, float]) -> int:
-    return round(sum(rows for name, rows in tally.items() if _loose(name) == MISSING))
+    return round(sum(rows for name, rows in tally.items() if _spelling(name) == MISSING))
+
+
+def merge_spellings(name: str, tally: dict[Any, float]) -> dict[Any, float]:
+    """A tally with `Male` and `male ` as one level, in the commoner spelling, and `?` and `NA` under None."""
+    merged = {level: rows for level, rows in tally.items() if not isinstance(level, str)}
+    usual: dict[str, str | None] = {MISSING: None}
+    respelt = {}
+    for level in sorted(tally.keys() - merged.keys(), key=lambda level: (-tally[level], level)):
+        chosen = usual.setdefault(_spelling(level), level.strip())
+        merged[chosen] = merged.get(chosen, 0) + tally[level]
+        if chosen not in (None, level.strip()):
+            respelt[level.strip()] = chosen
+    if respelt:
+        message = f"Column {name!r}: read {listing(respelt)} as {listing(respelt.values())}."
+        warnings.warn(message, DataWarning, stacklevel=1)
+    return merged
 
 
 def match_levels(values: Iterable[Any], known: Sequence[str]) -> list[int]:
     """Each value's position in `known`, or −1.
 
-    A value with no exact match takes the one level that differs only in case, spaces or the spelling
-    of a number, so that `01` in one file and `1` in another do not drift apart.
+    A value with no exact match takes the one level that differs only in case, spaces or a final full stop, or else
+    in the spelling of a number, so that `01` in one file and `1` in another do not drift apart.
     """
     exact = {name: position for position, name in enumerate(known)}
     names = [level_name(value) for value in values]
-    loose: dict[str, int] = {}
-    if any(name not in exact for name in names):
-        for name, position in exact.items():
-            loose[_loose(name)] = -1 if _loose(name) in loose else position
-    return [exact[name] if name in exact else loose.get(_loose(name), -1) for name in names]
+    found = [exact.get(name, -1) for name in names]
+    for key in (_spelling, _loose):
+        if -1 in found:
+            alike: dict[str, int] = {}
+            for name, position in exact.items():
+                alike[key(name)] = -1 if key(name) in alike else position
+            found = [alike.get(key(name), -1) if at < 0 else at for name, at in zip(names, found, strict=True)]
+    return found
 
 
 def encode_levels(factor: Factor, known: Sequence[str]) -> Array:
@@ -58,17 +78,15 @@ def encode_levels(factor: Factor, known: Sequence[str]) -> Array:
     return np.array(match_levels(values, known), dtype=np.int32).take(factor.codes)
 
 
-def fold(text: str) -> str:
-    """What is left when case, outer spaces and the way accents are encoded do not count."""
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+def _spelling(name: str) -> str:
+    folded = fold(name)
+    return MISSING if folded in MISSING_WORDS else " ".join(folded.removesuffix(".").split())
 
 
 def _loose(name: str) -> str:
-    folded = fold(name)
-    if folded in MISSING_WORDS:
-        return MISSING
+    spelling = _spelling(name)
     try:
-        number = float(folded)
+        number = float(spelling)
     except ValueError:
-        return folded
-    return level_name(number) if abs(number) < 2**53 else folded
+        return spelling
+    return level_name(number) if abs(number) < 2**53 and "_" not in spelling else spelling

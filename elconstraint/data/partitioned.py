@@ -13,6 +13,7 @@ from ..base.blocks import BLOCK_ROWS, B, Blocks, R, add
 from ..base.errors import InputError
 from .align import Aligned, check_same_rows, is_dask
 from .matrix import Matrix
+from .missing import Missing, missing_by_column
 from .table import Table
 
 FAN_IN = 8
@@ -103,7 +104,7 @@ def _header(data: Any, role: str) -> Table:
     return Table(data._meta if is_dask(data) else data, role)
 
 
-def align_partitions(given: dict[str, Any]) -> Aligned:
+def align_partitions(given: dict[str, Any], missing: Missing) -> Aligned:
     parts = {role: _partitions(data) for role, data in given.items() if not _has_known_rows(data)}
     if len({len(each) for each in parts.values()}) > 1:
         found = ", ".join(f"{role} has {len(each)}" for role, each in parts.items())
@@ -118,10 +119,12 @@ def align_partitions(given: dict[str, Any]) -> Aligned:
         lengths = list(next(data for data in given.values() if is_dask(data)).chunks[0])
     spans = [(at, end - n) for at, (n, end) in enumerate(zip(lengths, accumulate(lengths), strict=True)) if n]
     tables: dict[str, Blocks[Table]] = {}
+    table = dask.delayed(partial(Table, missing=missing_by_column(missing)))
     for role, data in given.items():
         pieces = parts.get(role) or _cut(data, role, lengths)
-        tables[role] = PartitionedBlocks([dask.delayed(Table)(pieces[at], role, offset) for at, offset in spans])
-    return Aligned(tables, {role: _header(data, role) for role, data in given.items()}, sum(lengths))
+        tables[role] = PartitionedBlocks([table(pieces[at], role, offset) for at, offset in spans])
+    headers = {role: _header(data, role).reading({}, missing) for role, data in given.items()}
+    return Aligned(tables, headers, sum(lengths))
 
 
 def map_rows(X: Any, function: Callable[[Any], Any], example: Any) -> Any:

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from ..base.blocks import Array, Blocks, total
+from .codes import far_values
+from .sampling import choose_rows
 
 EXACT_ROWS = 65_536  # beyond this, quantiles come from evenly spaced rows
 SAMPLE_ROWS = 15_013  # a prime, which keeps out of step with periodic data
@@ -76,27 +78,44 @@ class Spread(NamedTuple):
     median: float
     scale: float
     sample: Distribution
+    sampled: int = 0  # the rows behind `sample`
+    codes: tuple[float, ...] = ()  # repeated values that lie so far from the rest that they cannot be amounts
 
 
 def measure(matrices: Blocks[Any], weights: Blocks[Array | None], offsets: Blocks[int], rows: int) -> list[Spread]:
-    """Each column's median and scale.
+    return measure_columns(matrices, weights, rows)
+
+
+def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: int) -> list[Spread]:
+    """Each column's median and scale, whatever the order of the rows and wherever the blocks were cut.
 
     A two-valued column's scale is its gap. Any other's is the quartiles' distance from the median among
     the values that differ from it: the standard deviation of a normal column, deaf to outliers, and not
     zero for a column that is mostly zeros.
     """
+    chosen = choose_rows(matrices, rows)
 
-    def sampled(matrix: Any, mass: Array | None, offset: int) -> list[Distribution]:
-        at = sample_positions(offset, matrix.shape[0], rows)
-        return list(column_distributions(matrix[at], None if mass is None else mass[at]))
+    def sampled(matrix: Any, mass: Array | None) -> tuple[int, list[Distribution]]:
+        if chosen:
+            at = chosen(matrix)
+            matrix, mass = matrix[at], None if mass is None else mass[at]
+        return matrix.shape[0], list(column_distributions(matrix, mass))
 
-    found = [pool(parts) for parts in zip(*matrices.collect(sampled, weights, offsets), strict=True)]
-    thin = [j for j, column in enumerate(found) if rows > EXACT_ROWS and _is_thin(column)]
-    if thin:
-        whole = matrices.collect(lambda matrix, mass: list(column_distributions(matrix[:, thin], mass)), weights)
-        for j, parts in zip(thin, zip(*whole, strict=True), strict=True):
-            found[j] = pool(parts)
-    return [_spread(column) for column in found]
+    sizes, blocks = zip(*matrices.collect(sampled, weights), strict=True)
+    spreads = [_spread(pool(parts), sum(sizes)) for parts in zip(*blocks, strict=True)]
+    if doubtful := [j for j, each in enumerate(spreads) if chosen and (_is_thin(each.sample) or each.codes)]:
+        whole = matrices.collect(lambda matrix, mass: list(column_distributions(matrix[:, doubtful], mass)), weights)
+        for j, parts in zip(doubtful, zip(*whole, strict=True), strict=True):
+            spreads[j] = _spread(pool(parts), rows)
+    for j, spread in enumerate(spreads):
+        if spread.codes:
+            counts = matrices.sum(_count, j, spread.codes)
+            spreads[j] = spread._replace(codes=tuple(np.array(spread.codes)[counts > 1].tolist()))
+    return spreads
+
+
+def _count(matrix: Any, column: int, values: Sequence[float]) -> Array:
+    return np.array([(matrix[:, [column]] == value).sum() for value in values])
 
 
 def _is_thin(column: Distribution) -> bool:
@@ -105,11 +124,12 @@ def _is_thin(column: Distribution) -> bool:
     return len(column.values) < 2 or 1 - column.mass.max() / column.mass.sum() < FEW / SAMPLE_ROWS
 
 
-def _spread(column: Distribution) -> Spread:
+def _spread(column: Distribution, sampled: int) -> Spread:
     if len(column.values) == 0:
-        return Spread(0.0, 1.0, column)
-    median = float(column.quantiles(0.5))
+        return Spread(0.0, 1.0, column, sampled)
+    median, span = float(column.quantiles(0.5)), float(column.values[-1] - column.values[0])
     if len(column.values) <= 2:
-        return Spread(median, float(np.ptp(column.values)) or abs(median) or 1.0, column)
+        return Spread(median, span or abs(median) or 1.0, column, sampled)
     quartiles = column.without(median).quantiles([0.25, 0.75])
-    return Spread(median, float(np.abs(quartiles - median).sum()) / 1.349 or float(np.ptp(column.values)), column)
+    scale = float(np.abs(quartiles - median).sum()) / 1.349 or span
+    return Spread(median, scale, column, sampled, far_values(column.values))

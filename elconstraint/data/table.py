@@ -1,7 +1,8 @@
 """One view of whatever holds the user's columns: a DataFrame, Series, list, array or sparse matrix."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,8 +12,10 @@ from scipy import sparse
 
 from ..base.blocks import Array
 from ..base.errors import Argument, InputError, Place, listing, unknown
-
-MAX_CODES = 12  # with more distinct numbers than this, a column is a quantity like age and not a code
+from .frames import as_frame, is_decimal
+from .missing import MISSING, Missing, declared_for, is_declared, missing_by_column
+from .quantities import MAX_CODES as MAX_CODES
+from .quantities import POINT_CURRENCIES, Amounts, Notation, find_notation
 
 
 class Factor(NamedTuple):
@@ -39,12 +42,13 @@ def factorize(values: Any) -> Factor:
 class Table:
     """Named columns. `role` is the argument they came in by, and `offset` their first row's position."""
 
-    def __init__(self, data: Any, role: str, offset: int = 0) -> None:
-        self.role, self.offset = role, offset
-        data = sparse.csr_array(data).astype(float, copy=False) if sparse.issparse(data) else data
-        self._columns: dict[str, Array | Factor] = {}
-        self.named = isinstance(data, pd.DataFrame | dict) or getattr(data, "name", None) is not None
+    def __init__(self, data: Any, role: str, offset: int = 0, missing: Missing = None) -> None:
+        self.role, self.offset, self.missing = role, offset, missing_by_column(missing)
+        self.notations: Mapping[str, Notation] = {}
         self.index = data.index if isinstance(data, pd.DataFrame | pd.Series) else None
+        data = sparse.csr_array(data).astype(float, copy=False) if sparse.issparse(data) else as_frame(data)
+        self._columns: dict[str, Array | Factor] = {}
+        self.named = isinstance(data, pd.DataFrame) or getattr(data, "name", None) is not None
         self.data = _two_dimensional(data, role)
         self.rows, width = self.data.shape
         if self.named or hasattr(data, "columns"):
@@ -75,24 +79,38 @@ class Table:
         self.names, self._position = list(names), {name: j for j, name in enumerate(names)}
         return self
 
+    def reading(self, notations: Mapping[str, Notation], missing: Missing = None) -> "Table":
+        """The same table, whose text is held to these notations, with more words and codes for a missing value."""
+        table = copy(self)
+        table.notations, table.missing = notations, missing_by_column(self.missing, missing)
+        table._columns = {} if missing else self._columns
+        return table
+
     def only(self) -> str:
         if len(self.names) != 1:
             raise InputError(f"{self.role} must be one column, not {len(self.names)}.")
         return self.names[0]
 
     def column(self, name: str) -> Array | Factor:
-        """Numbers as an array; text, categories and booleans as a Factor."""
+        """Numbers as an array; text, categories and booleans as a Factor. What `missing` declares is missing."""
         if name not in self._columns:
-            self.require([name])
-            position = self._position[name]
-            if sparse.issparse(self.data):
-                self._columns[name] = self.data[:, [position]].toarray().ravel()
-            elif self.is_matrix:
-                values = self.data[:, position]
-                self._columns[name] = factorize(values) if values.dtype.kind == "b" else values
-            else:
-                self._columns[name] = self._read(name, self._series[position])
+            column = self._as_given(name)
+            if declared := declared_for(self.missing, name):
+                column = _without(column, declared)
+            self._columns[name] = column
         return self._columns[name]
+
+    def tally(self, name: str) -> dict[Any, float]:
+        """The rows at each value, for `find_notation`. Those with a declared word count under MISSING."""
+        declared = declared_for(self.missing, name)
+        if not declared or not isinstance(given := self._as_given(name), Factor):
+            return self.factor(name).tally()
+        tally: dict[Any, float] = {}
+        found = given.tally()
+        for (level, rows), hit in zip(found.items(), is_declared(list(found), declared), strict=True):
+            key = level if not hit or level is None else MISSING if isinstance(level, str) else None
+            tally[key] = tally.get(key, 0) + rows
+        return tally
 
     def factor(self, name: str) -> Factor:
         column = self.column(name)
@@ -106,18 +124,7 @@ class Table:
         column = self.column(name)
         if not isinstance(column, Factor):
             return column.astype(float, copy=False)
-        values, words = parse_numbers(column.levels)
-        if words.any():
-            found = listing(level for level, is_word in zip(column.levels, words, strict=True) if is_word)
-            self.refuse(
-                name,
-                column.recode(words, False),
-                f"text ({found}) among its numbers",
-                "Correct or empty those cells, or name the column under ",
-                Argument("categorical"),
-                " if it holds codes.",
-            )
-        return column.recode(values, np.nan)
+        return column.recode(self._read_amounts(name, column), np.nan)
 
     def finite(self, name: str) -> Array:
         values = self.numbers(name)
@@ -128,10 +135,12 @@ class Table:
 
     def matrix(self, names: Sequence[str]) -> Any:
         """Numeric columns side by side, without a copy where the input already has them so."""
-        if self.is_matrix:
+        if sparse.issparse(self.data) or (self.is_matrix and not self.missing):
             chosen = self.data if list(names) == self.names else self.data[:, [self._position[n] for n in names]]
-            return chosen if chosen.dtype in (np.float32, np.float64) else chosen.astype(float)
-        if self.rows > 100_000 and list(names) == self.names and self.data.dtypes.map(_is_float).all():
+            chosen = chosen if chosen.dtype in (np.float32, np.float64) else chosen.astype(float)
+            return self._sparse_without_codes(chosen, names) if self.missing else chosen
+        whole = self.rows > 100_000 and list(names) == self.names and not self.missing
+        if whole and self.data.dtypes.map(_is_float).all():
             return self.data.to_numpy()
         stacked = np.empty((len(names), self.rows))
         for row, name in zip(stacked, names, strict=True):
@@ -151,7 +160,55 @@ class Table:
     def _series(self) -> list[pd.Series]:
         return [series for _, series in self.data.items()]
 
+    def _as_given(self, name: str) -> Array | Factor:
+        self.require([name])
+        position = self._position[name]
+        if sparse.issparse(self.data):
+            return self.data[:, [position]].toarray().ravel()
+        if self.is_matrix:
+            values = self.data[:, position]
+            return factorize(values) if values.dtype.kind == "b" else values
+        return self._read(name, self._series[position])
+
+    def _sparse_without_codes(self, matrix: sparse.csr_array, names: Sequence[str]) -> sparse.csr_array:
+        columns = matrix.tocsc()
+        for j, name in enumerate(names):
+            declared, stored = declared_for(self.missing, name), columns.data[slice(*columns.indptr[j : j + 2])]
+            if is_declared([0], declared).any():
+                raise InputError(Place(self.role), " is sparse, so 0 cannot be named under ", Argument("missing"), ".")
+            stored[is_declared(stored, declared)] = np.nan
+        return columns.tocsr()
+
+    def _read_amounts(self, name: str, column: Factor) -> Array:
+        """Each level as a number. Where the unit is known from training, it need not be written."""
+        amounts, known = Amounts(column.levels), self.notations.get(name)
+        unit = known.unit if known else amounts.usual_unit()
+        mark = amounts.shown_mark() or (known.decimal if known else "") or "." * (unit in POINT_CURRENCIES)
+        values = amounts.readings[mark or "."]
+
+        def refuse(bad: Array, what: str, *advice: str | Argument) -> None:
+            if bad.any():
+                found = listing([column.levels[at] for at in np.flatnonzero(bad)])
+                self.refuse(name, column.recode(bad, False), what.format(found), *advice)
+
+        as_codes = ("name the column under ", Argument("categorical"), " if it holds codes.")
+        words = [str(column.levels[at]).strip() for at in np.flatnonzero(amounts.words)[:5]]
+        remedy = ("If that means a missing value, say so with ", Argument("missing", words), ". Or correct it, or ")
+        refuse(amounts.words, "text ({}) among its numbers", *remedy, *as_codes)
+        usual = f"numbers in {unit!r}" if unit else "plain numbers"
+        if known:
+            refuse(amounts.in_other_unit(unit, ""), "another unit ({})", f"The model reads it as {usual}.")
+        else:
+            refuse(amounts.in_other_unit(unit), "another unit ({})", f"The rest are {usual}. Use one, or ", *as_codes)
+        if not mark:  # 1.234 is taken as Python takes it, but for euros
+            doubtful = amounts.in_doubt() & (amounts.holding(",") | amounts.holding("€"))
+            refuse(doubtful, "a mark ({}) that may be decimal or separate thousands", "Write plain numbers.")
+        refuse(amounts.present & np.isnan(values), "another decimal mark ({})", f"The rest have {mark or '.'!r}.")
+        return values
+
     def _read(self, name: str, series: pd.Series) -> Array | Factor:
+        if is_decimal(series.dtype):
+            series = series.astype("string[pyarrow]").astype("float64[pyarrow]")  # a direct cast rounds twice
         if series.dtype == object:
             kind = pd.api.types.infer_dtype(series)
             if kind in ("integer", "floating", "mixed-integer-float", "decimal", "empty"):
@@ -171,25 +228,17 @@ class Table:
         return series.to_numpy(dtype=float, na_value=np.nan)
 
 
-MISSING_WORDS = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a"})
-
-
-def parse_numbers(levels: Sequence[Any]) -> tuple[Array, Array]:
-    """Each level as a number, and which levels are words: neither numbers nor a way to write "missing"."""
-    values = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").to_numpy(dtype=float)
-    words = np.isnan(values)
-    for position in np.flatnonzero(words).tolist():
-        words[position] = str(levels[position]).strip().casefold() not in MISSING_WORDS
-    return values, words
-
-
 def is_quantity(levels: Sequence[Any]) -> bool:
-    """Whether text is really numbers with a few gaps or stray words: ages with a "?" are not seventy groups."""
-    text = [level for level in levels if level is not None]
-    if len(text) <= MAX_CODES:
-        return False
-    values, words = parse_numbers(text)
-    return bool(np.isnan(values).any() and words.mean() < 0.2 and words.sum() <= 5)
+    return find_notation(dict.fromkeys(levels, 1)) is not None and len(levels) > MAX_CODES
+
+
+def _without(column: Array | Factor, declared: Sequence[str]) -> Array | Factor:
+    if not isinstance(column, Factor):
+        hit = is_declared(column, declared)
+        return np.where(hit, np.nan, column) if hit.any() else column
+    hit = is_declared(column.levels, declared)
+    levels = [level for level, gone in zip(column.levels, hit, strict=True) if not gone]
+    return Factor(column.recode(np.where(hit, -1, np.cumsum(~hit) - 1), -1), levels)
 
 
 def _is_float(dtype: Any) -> bool:
@@ -201,9 +250,9 @@ def _two_dimensional(data: Any, role: str) -> Any:
         return data
     if isinstance(data, pd.Series):
         return data.to_frame()
-    if isinstance(data, pd.Categorical | pd.Index | dict):
+    if isinstance(data, pd.Categorical | pd.Index):
         return pd.DataFrame(data)
-    if hasattr(data, "to_pandas"):  # Polars and Arrow
+    if hasattr(data, "to_pandas"):  # one column of Polars or Arrow
         return _two_dimensional(data.to_pandas(), role)
     try:
         array = np.asarray(data)

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from ...base.blocks import Array
 from ...base.errors import InputError
-from ..table import MAX_CODES, MISSING_WORDS
+from ..missing import MISSING_WORDS
+from ..quantities import MAX_CODES
 
 STRAY = 0.01  # words in a smaller share of the rows, among numbers, are mistakes
 THOUSANDS = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}  # for each decimal mark

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ...base.errors import DataWarning, listing
 from ..align import is_dask
-from ..levels import fold
-from ..table import MISSING_WORDS, factorize
+from ..missing import MISSING_WORDS, fold
+from ..table import factorize
 
 Changes = dict[str, str | None]
 
