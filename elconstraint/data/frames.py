@@ -10,6 +10,10 @@ import pyarrow as pa
 from ..base.errors import InputError
 
 
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "__dask_graph__")
+
+
 def as_frame(data: Any, columns: Collection[str] = ()) -> Any:
     """A pandas DataFrame for whatever has named columns. Arrays, single columns and Dask are returned as they are.
 

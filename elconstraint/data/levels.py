@@ -9,7 +9,8 @@ import numpy as np
 from ..base.blocks import Array
 from ..base.errors import DataWarning, listing
 from .missing import MISSING as MISSING
-from .missing import MISSING_WORDS, fold
+from .missing import MISSING_WORDS
+from .missing import fold as fold
 from .table import Factor
 
 

@@ -11,10 +11,10 @@ from dask.sizeof import sizeof
 
 from ..base.blocks import BLOCK_ROWS, B, Blocks, R, add
 from ..base.errors import InputError
-from .align import Aligned, check_same_rows, is_dask
+from .frames import is_dask
 from .matrix import Matrix
 from .missing import Missing, missing_by_column
-from .table import Table
+from .table import Table, check_same_rows
 
 FAN_IN = 8
 
@@ -104,7 +104,8 @@ def _header(data: Any, role: str) -> Table:
     return Table(data._meta if is_dask(data) else data, role)
 
 
-def align_partitions(given: dict[str, Any], missing: Missing) -> Aligned:
+def align_partitions(given: dict[str, Any], missing: Missing) -> tuple[dict[str, Blocks[Table]], dict[str, Table], int]:
+    """Each input's blocks and its header, and the number of rows."""
     parts = {role: _partitions(data) for role, data in given.items() if not _has_known_rows(data)}
     if len({len(each) for each in parts.values()}) > 1:
         found = ", ".join(f"{role} has {len(each)}" for role, each in parts.items())
@@ -124,7 +125,7 @@ def align_partitions(given: dict[str, Any], missing: Missing) -> Aligned:
         pieces = parts.get(role) or _cut(data, role, lengths)
         tables[role] = PartitionedBlocks([table(pieces[at], role, offset) for at, offset in spans])
     headers = {role: _header(data, role).reading({}, missing) for role, data in given.items()}
-    return Aligned(tables, headers, sum(lengths))
+    return tables, headers, sum(lengths)
 
 
 def map_rows(X: Any, function: Callable[[Any], Any], example: Any) -> Any:

@@ -14,6 +14,7 @@ from ..base.blocks import Array
 from ..base.errors import Argument, InputError, Place, listing, unknown
 from .frames import as_frame, is_decimal
 from .missing import MISSING, Missing, declared_for, is_declared, missing_by_column
+from .missing import MISSING_WORDS as MISSING_WORDS
 from .quantities import MAX_CODES as MAX_CODES
 from .quantities import POINT_CURRENCIES, Amounts, Notation, find_notation
 
@@ -226,6 +227,28 @@ class Table:
         if isinstance(series.dtype, np.dtype) or not series.hasnans:
             return series.to_numpy()
         return series.to_numpy(dtype=float, na_value=np.nan)
+
+
+def check_same_rows(tables: Sequence[Table]) -> None:
+    first = tables[0]
+    for table in tables[1:]:
+        if table.rows != first.rows:
+            raise InputError(
+                f"{table.role} has {table.rows:,} rows and {first.role} has {first.rows:,}. "
+                "Give one value for each row."
+            )
+    indexed = [table for table in tables if table.index is not None]
+    for table in indexed[1:]:
+        if not table.index.equals(indexed[0].index):  # type: ignore[union-attr]
+            raise InputError(
+                f"{indexed[0].role} and {table.role} have different pandas indexes, so their rows may not "
+                "belong together. Match them with .loc, or pass .to_numpy() if they are in the same order."
+            )
+
+
+def parse_numbers(levels: Sequence[Any]) -> tuple[Array, Array]:
+    amounts = Amounts(levels)
+    return amounts.readings["."], amounts.words
 
 
 def is_quantity(levels: Sequence[Any]) -> bool:
