@@ -75,7 +75,8 @@ def test_a_page_stands_alone_and_keeps_text_as_text(files, kind):
     assert headings[0] == "Findings" and headings[-4:] == ["Data", "Method", "Versions", "Limits"]
     assert not re.search(r"\b(nan|None)\b", page.text)
     if kind != "comparison":
-        assert all("<script>" in picture and FORMULA in picture for picture in page.pictures)
+        assert all("<script>" in picture for picture in page.pictures)
+        assert all(FORMULA in picture for picture in page.pictures[: 1 if kind == "result" else None])
 
 
 def test_the_pages_say_what_was_found(subjects, files, people):

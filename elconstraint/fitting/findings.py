@@ -11,21 +11,61 @@ from ..base.errors import listing
 from ..checks import Observation
 from ..constraints import CovarianceThreshold
 from ..data.people import People, Population
+from ..fairness.criteria import CRITERIA, RATES
 from ..fairness.moments import Indicators, column_spreads, row_weights
-from ..fairness.rates import SMALL_GROUP
+from ..fairness.rates import PROXY_ASSUMPTIONS, SMALL_GROUP
 from ..fairness.scores import MARGIN
+from ..model import LinearModel, margin_cut
 from ..program import Program
+from ..result.summary import known_groups
 from .applied import AppliedConstraint
+from .evidence import auc
 from .verdict import SEPARABLE
 
-NEARLY_ALL = 0.95
+FEW = 0.05  # a share of the rows; when fewer get a decision, nearly everyone gets the other
+HARDLY_ANY = 0.01
+CHANCE_AUC = 0.6  # below this a model has little ranking left
+GLANCE = 500  # rows of each class, whose AUC is within 0.07 of the whole's: four standard errors
 NOTICEABLE = 0.01  # a gap in rates
+WIDER = 0.001  # the least change that the summary's three decimals show
 EXTREME = 15  # a margin, in its units: a probability within 3e-7 of certainty
-RATE_NAMES = {
-    "selection_rate": "selection rate",
-    "true_positive_rate": "true-positive rate",
-    "false_positive_rate": "false-positive rate",
-}
+COMPARED_RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
+
+
+def collapse_warnings(
+    program: Program, population: Population, model: LinearModel, mean_loss: float, rate_is_set: bool
+) -> Iterator[str]:
+    """Why a model is of little use. Every solve asks, so this reads only the margins at hand."""
+    if not model.classes:
+        if (explained := 1 - mean_loss / program.target.unit**2) < 0.02:
+            yield f"The model has nearly no ranking: it explains {max(explained, 0):.1%} of the variance."
+        return
+
+    def sums(people: People, z: Array, cut: float) -> Array:
+        return np.array([weighted(each, people.mass).sum() for each in (z > cut, np.asarray(people.y))])
+
+    margins = program.scores(model.beta)
+    selected, positive = population.people.sum(sums, margins, margin_cut(model.decision_threshold)) / population.size
+    decided, observed = (selected, positive) if selected < 0.5 else (1 - selected, 1 - positive)
+    # Selecting 4% is no collapse where 4% have the outcome.
+    if not rate_is_set and (decided < HARDLY_ANY or decided < min(FEW, observed / 2)):
+        yield f"The model gives nearly everyone one decision: it selects {selected:.1%}."
+    if auc(population, margins, GLANCE) < CHANCE_AUC + 0.07 and (area := auc(population, margins)) < CHANCE_AUC:
+        yield f"The model has nearly no ranking: its AUC is {area:.3f}."
+
+
+def group_findings(population: Population, rates: pd.DataFrame, fewest: int) -> Iterator[str]:
+    """Whose rates are not what they seem."""
+    for column in population.columns:
+        if column.missing:
+            yield (
+                f"The group in {column.name!r} is unknown in {column.missing:,} row{'s' * (column.missing > 1)}. "
+                "Such rows train the model, and take no part in that column's constraint."
+            )
+        if column.is_proxy:
+            yield f"The rates by {column.name!r} are estimated from probabilities. {PROXY_ASSUMPTIONS['regression']}"
+    if (rates["rows"] < fewest).any():
+        yield f"The rates of groups of under {fewest} rows are withheld, since they would tell of individuals."
 
 
 def small_groups(population: Population, applied: Sequence[AppliedConstraint]) -> Iterator[str]:
@@ -42,27 +82,48 @@ def small_groups(population: Population, applied: Sequence[AppliedConstraint]) -
             sizes = zip(basis.groups, population.people.sum(count, basis, moment.label), strict=True)
             small |= {f"{group} ({rows:.0f}{among} rows)": None for group, rows in sizes if rows < SMALL_GROUP}
     if small:
-        yield f"Too small for the χ² limit, so the test says nothing of their treatment: {', '.join(small)}."
+        yield f"Too small for the chi-squared limit, so the test says nothing of their treatment: {', '.join(small)}."
 
 
-def decision_findings(fair: pd.DataFrame, free: pd.DataFrame | None) -> Iterator[str]:
-    """From the tables of `evidence.rate_table`."""
-    selected = fair["selection_rate"].iloc[0]
-    if max(selected, 1 - selected) >= NEARLY_ALL:
-        before = "" if free is None else f", against {free['selection_rate'].iloc[0]:.1%} without the constraint"
-        yield f"The model gives nearly everyone one decision: it selects {selected:.1%}{before}."
-    if free is None:
-        return
-    for column, groups in fair[fair["rows"] >= SMALL_GROUP].groupby("column", sort=False):
-        for rate, words in RATE_NAMES.items():
+def widened_gaps(
+    fair: pd.DataFrame, free: pd.DataFrame, applied: Sequence[AppliedConstraint], unit: float | None
+) -> Iterator[str]:
+    """Gaps that a constraint names, and that were narrower without it. `unit` is that of a regression."""
+    named = {
+        (source, rate)
+        for each in applied
+        for moment in each.moments
+        for source in moment.sources
+        for rate in (CRITERIA[each.constraint.criterion].rates if unit is None else ["predicted"])
+    }
+    for (column, groups), rate in product(known_groups(fair), (*COMPARED_RATES, "predicted")):
+        large = groups.index[groups["rows"] >= SMALL_GROUP]
+        rows = large if len(large) > 1 else groups.index
+        old, new = (table[rate][rows].max() - table[rate][rows].min() for table in (free, fair))
+        if (column, rate) in named and new > old + WIDER * (unit or 1):
+            words = RATES[rate].words if rate in RATES else "mean prediction"
+            yield (
+                f"The constraint widens the gap that it names: the {words} by {column} spans {new:.3g}, "
+                f"against {old:.3g} without it."
+            )
+
+
+def decision_findings(fair: pd.DataFrame, free: pd.DataFrame, rate_is_set: bool) -> Iterator[str]:
+    """From two tables of `RateTables`."""
+    selected, before = fair["selection_rate"].iloc[0], free["selection_rate"].iloc[0]
+    if min(selected, 1 - selected) <= FEW and not rate_is_set:
+        advice = " Choose how many to select with selection_rate=." * bool(min(before, 1 - before) <= FEW)
+        yield f"The model selects {selected:.1%} of the rows, against {before:.1%} without the constraint.{advice}"
+    for column, groups in known_groups(fair[fair["rows"] >= SMALL_GROUP]):
+        for rate in COMPARED_RATES:
             old, new = free[rate].to_numpy(), fair[rate].to_numpy()
             swings = [(min(old[a] - old[b], new[b] - new[a]), a, b) for a, b in permutations(groups.index, 2)]
             swings = [each for each in swings if each[0] >= NOTICEABLE and np.isfinite(old[each[1]] + old[each[2]])]
             if swings:
                 _, a, b = max(swings)
                 yield (
-                    f"The constraint reverses a disparity in the {words}: {column} {fair['group'][a]} minus "
-                    f"{fair['group'][b]} goes from {old[a] - old[b]:+.3f} to {new[a] - new[b]:+.3f}."
+                    f"The constraint reverses a disparity in the {RATES[rate].words}: {column} {fair['group'][a]} "
+                    f"minus {fair['group'][b]} goes from {old[a] - old[b]:+.3f} to {new[a] - new[b]:+.3f}."
                 )
 
 

@@ -1,115 +1,179 @@
-"""A Result as text."""
+"""A Result as text. The report shows the same sentences."""
 
-import textwrap
+from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
+from ..base.text import paragraphs, table_lines
 from ..checks import ConstraintResult
-from .record import Result
+from ..data.sensitive import means_unknown
+from .record import Record, fewest_shown
 
-RATES = ["selection_rate", "true_positive_rate", "false_positive_rate", "predicted", "observed"]
-HEADINGS = dict(zip(RATES, ["selected", "TPR", "FPR", "predicted", "observed"], strict=True))
+HEADINGS = {
+    "selection_rate": "selected",
+    "true_positive_rate": "TPR",
+    "false_positive_rate": "FPR",
+    "predicted": "predicted",
+    "observed": "observed",
+}
+MOST_LISTED = 12  # of the user's own constraints
 NOT_A_PROOF = (
     "A test that does not reject on the training rows is not proof of fairness: few rows pass anything, and an "
-    "active constraint's p-value equals α by construction. Audit on new rows, or use CertifiedGap."
+    "active constraint's p-value is near alpha by construction. Audit on new rows, or use CertifiedGap."
 )
 
 
-def summarize(result: Result) -> str:
-    setting = result.setting
-    status = "ok" if result.ok else "NOT ok"
-    lines = [
-        f"{result.model.loss.capitalize()} model of {result.model.label}: {status}, {result.termination}",
-        f"  solver     {result.solver}, {result.iterations} iterations, {result.seconds:.3f} s. {result.message}",
-        f"  loss       {result.loss:.6f} per row, {result.objective:.6f} with the penalty ({setting['penalty']})",
-        *(f"  {name:10} {text}" for name, text in describe_data(result).items()),
-    ]
+def summarize(result: Record) -> str:
+    status = f"{'ok' if result.ok else 'NOT ok'}, {result.termination}"
+    warned = f". WARNING: {' '.join(result.warnings)}" if result.warnings else ""
+    facts = {
+        "solver": f"{result.solver}, {result.iterations} iterations, {result.seconds:.3f} s. {result.message}",
+        "loss": describe_loss(result),
+        **describe_data(result),
+    }
+    lines = [f"{result.model.loss.capitalize()} model of {result.model.label}: {status}{warned}"]
+    for name, text in facts.items():
+        lines += paragraphs([text], f"  {name:10} ")
     for constraint in result.constraints:
-        lines += ["", constraint.name, *(f"  {line}" for line in describe_constraint(constraint))]
-    if len(result.evidence.rates):
-        lines += ["", *_rate_lines(result)]
-    remarks = [*result.evidence.findings, *result.notes]
-    if any(constraint.measure == "EL statistic" for constraint in result.constraints):
-        remarks.append(NOT_A_PROOF)
-    if remarks:
-        lines += [
-            "",
-            *(
-                textwrap.fill(r, 110, initial_indent="* ", subsequent_indent="  ", break_on_hyphens=False)
-                for r in remarks
-            ),
-        ]
+        lines += ["", constraint.name, *paragraphs(describe_constraint(constraint, result), "  ")]
+    if added := result.setting.get("added_constraints"):
+        rest = [f"  and {len(added) - MOST_LISTED:,} more, which the model file lists"] * (len(added) > MOST_LISTED)
+        lines += ["", "Your own constraints", *(f"  {text}" for text in added[:MOST_LISTED]), *rest]
+    if tables := shown_rates(result):
+        lines += ["", *_rate_lines(result, tables)]
+    if texts := remarks(result):
+        lines += ["", *paragraphs(texts, "* ")]
     return "\n".join(line.rstrip() for line in lines)
 
 
-def describe_data(result: Result) -> dict[str, str]:
+def remarks(result: Record) -> list[str]:
+    # Version 1 files spell this in Greek, which a Windows console may not print.
+    texts = [text.replace("χ²", "chi-squared") for text in (*result.evidence.findings, *result.notes)]
+    if (base := result.model.encoding.base_score) is not None:
+        texts.append(
+            f"This model corrects another, whose score is the column {base!r}. Monotone effects and reasons hold with "
+            "that score fixed: a feature may also act through it, in either direction."
+        )
+    if any(constraint.measure == "EL statistic" for constraint in result.constraints):
+        texts.append(NOT_A_PROOF)
+    return texts
+
+
+def describe_loss(result: Record) -> str:
+    if np.isnan(result.loss):
+        return f"unknown; the penalty is {result.setting['penalty']}"
+    text = f"{result.loss:.6f} per row, {result.objective:.6f} with the penalty ({result.setting['penalty']})"
+    if free := result.evidence.unconstrained:
+        text += f". That is {max(result.objective - free.objective, 0):.3g} above the unconstrained model"
+        text += "" if result.termination == "optimal" else ", and so at most as far from the global optimum"
+    return text
+
+
+def describe_data(result: Record) -> dict[str, str]:
     encoding, setting = result.model.encoding, result.setting
     weights = f", {setting['weights']} weights" if setting["weights"] else ""
-    positive = f", positive label {result.classes[1]!r}" if result.classes else ""
-    gaps = [
-        f"{f.name} {f.missing:,}"
-        for features in (encoding.numeric, encoding.categorical)
-        for f in features
-        if f.missing
-    ]
+    if by_class := setting.get("class_weight"):
+        spelt = by_class if isinstance(by_class, str) else " and ".join(f"{v:g} for {k}" for k, v in by_class.items())
+        weights += f", class weights {spelt}"
+    features = [*encoding.numeric, *encoding.categorical]
     described = {
-        "rows": f"{setting['rows']:,}{weights}{positive}",
+        "rows": f"{setting['rows']:,}{weights}" + (f", positive label {result.classes[1]!r}" if result.classes else ""),
+        "threshold": _describe_threshold(result),
         "features": f"{len(encoding.numeric)} numeric and {len(encoding.categorical)} categorical, "
         f"encoded as {len(encoding.names)} columns",
-        "missing": ", ".join(gaps),
+        "curves": ", ".join(f.name for f in encoding.numeric if f.knots),
+        "monotone": ", ".join(
+            f"{f.name} {'rising' if f.direction > 0 else 'falling'}" for f in features if f.direction
+        ),
+        "units": ", ".join(f"{f.name} in {f.unit}" for f in encoding.numeric if f.unit),
+        "missing": ", ".join(f"{f.name} {f.missing:,}" for f in features if f.missing),
         "sensitive": "; ".join(setting["sensitive"]),
     }
     return {name: text for name, text in described.items() if text}
 
 
-def describe_constraint(constraint: ConstraintResult) -> list[str]:
+def _describe_threshold(result: Record) -> str:
+    threshold, share = result.model.decision_threshold, result.setting.get("selection_rate")
+    if share is None:
+        return "" if threshold == 0.5 else f"{threshold:.6g}"
+    return f"{threshold:.6g}, chosen to select {share:.1%} of the training rows" if result.ok else ""
+
+
+def describe_constraint(constraint: ConstraintResult, result: Record) -> list[str]:
+    if not constraint.measure:
+        return ["not checked: the solver gave no point"]
     state = "VIOLATED" if not constraint.feasible else "holds, active" if constraint.active else "holds, not active"
-    pairs = zip(constraint.columns, constraint.covariance, strict=True)
+    of_class = f" (of {result.classes[1]!r})" if result.classes and "ratio" in constraint.measure else ""
     lines = [
-        f"{constraint.measure} {constraint.statistic:.6g} against a bound of {constraint.bound:.6g}: {state}",
-        f"EL test of zero covariance on the rows fitted: p = {constraint.p_value:.3g}, df = {constraint.df}",
-        "covariance  " + ", ".join(f"{name} {value:+.3g}" for name, value in pairs),
+        f"{constraint.measure}{of_class} {constraint.statistic:.6g} against a bound of {constraint.bound:.6g}: {state}"
     ]
-    if constraint.details and constraint.feasible:
-        gap, rows = constraint.details["gap"], constraint.details["rows_set_aside"]
-        lines.insert(1, f"shown to be fair within the bound: the gap is {gap:.3g} on {rows:,} rows set aside")
-    return lines
+    if constraint.details:
+        proved = "shown to be fair within the bound: " * (
+            constraint.feasible and "rows_set_aside" in constraint.details
+        )
+        figures = {name.replace("_", " "): value for name, value in constraint.details.items()}
+        lines.append(proved + ", ".join(f"{k} {v:{'.3g' if isinstance(v, float) else ''}}" for k, v in figures.items()))
+    lines.append(f"EL test of zero covariance on the rows fitted: p = {constraint.p_value:.3g}, df = {constraint.df}")
+    if np.isfinite(constraint.price):
+        lines.append(f"price       {constraint.price:.3g} in the penalised loss, for each unit of a tighter bound")
+    pairs = zip(constraint.columns, constraint.covariance, strict=True)
+    return [*lines, "covariance  " + ", ".join(f"{name} {value:+.3g}" for name, value in pairs)]
 
 
-def rate_table(result: Result) -> pd.DataFrame:
-    """Each group's rates as text, the unconstrained model's in brackets, with signed gaps from the largest group."""
+def shown_rates(result: Record) -> list[pd.DataFrame]:
+    """The rates under this model, then any under the unconstrained one. Version 1 files hold even the least groups."""
     rates = result.evidence.rates
-    models = [table.reset_index(drop=True) for _, table in rates.groupby("model", sort=False)]
-    shown = [rate for rate in RATES if rates[rate].notna().any()]
-
-    def cells(row: int, base: int | None = None) -> list[str]:
-        found = []
-        for rate in shown:
-            values = [t[rate][row] - (0 if base is None else t[rate][base]) for t in models]
-            form = ("" if base is None else "+") + (".3f" if result.classes else ".4g")
-            first, *rest = ("-" if pd.isna(value) else format(value, form) for value in values)
-            found.append(f"{first} ({rest[0]})" if rest and rate != "observed" else first)
-        return found
-
-    lines = []
-    for column, groups in models[0].groupby("column", sort=False):
-        base = groups["rows"].idxmax()
-        lines += [[f"{column} {g.group}".strip(), f"{g.rows:,.0f}", *cells(g.Index)] for g in groups.itertuples()]
-        lines += [
-            [f"  gap: {g.group} − {groups['group'][base]}", "", *cells(g.Index, base)]
-            for g in groups.drop(index=base).itertuples()
-        ]
-    return pd.DataFrame(lines, columns=["group", "rows", *(HEADINGS[rate] for rate in shown)])
+    shown = rates[rates["rows"] >= fewest_shown(result.setting)]
+    tables = [table.reset_index(drop=True) for _, table in shown.groupby("model")]
+    return tables if len({len(table) for table in tables}) == 1 else []
 
 
-def _rate_lines(result: Result) -> list[str]:
-    rates, table = result.evidence.rates, rate_table(result)
-    accuracy, *free = rates.groupby("model", sort=False)["accuracy"].first()
-    lines = ["On the training rows" + (", with the unconstrained model in brackets" if free else "")]
+def known_groups(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each sensitive column with its rows of one model's rates, less those of unknown groups."""
+    known = table[(table.index > 0) & ~table["group"].map(means_unknown).astype(bool)]  # row 0 is everyone
+    return iter(known.groupby("column", sort=False))
+
+
+def selection_ratios(tables: list[pd.DataFrame]) -> dict[str, list[float]]:
+    """For each sensitive column and model, the lowest selection rate over the highest."""
+    ratios: dict[str, list[float]] = {}
+    for table in tables:
+        for column, groups in known_groups(table):
+            rates = groups["selection_rate"]
+            ratios.setdefault(column, []).append(rates.min() / rates.max() if rates.max() > 0 else np.nan)
+    return ratios
+
+
+def _beside(values: list[float | None], form: str = ".3f") -> str:
+    first, *rest = ("-" if value is None or np.isnan(value) else format(value, form) for value in values)
+    return f"{first} ({rest[0]})" if rest else first
+
+
+def _rate_lines(result: Record, tables: list[pd.DataFrame]) -> list[str]:
+    fair, evidence = tables[0], result.evidence
+    lines = ["On the training rows" + (", with the unconstrained model in brackets" if tables[1:] else "")]
     if result.classes:
-        lines.append(f"  accuracy {accuracy:.3f}" + "".join(f" ({value:.3f})" for value in free))
-    rows = [list(table.columns), *table.to_numpy().tolist()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        lines.append("  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
-    return lines
+        lines.append(f"  accuracy {_beside([table['accuracy'][0] for table in tables])}")
+        if evidence.auc is not None:
+            lines[-1] += f", AUC {_beside([each.auc for each in (evidence, evidence.unconstrained) if each])}"
+        if ratios := ", ".join(f"{column} {_beside([*each])}" for column, each in selection_ratios(tables).items()):
+            lines += paragraphs(
+                [f"selection ratio of {result.classes[1]!r}, lowest group over highest: {ratios}"], "  "
+            )
+    shown = [rate for rate in HEADINGS if fair[rate].notna().any()]
+
+    def cells(row: int, base: int | None = None) -> Iterator[str]:
+        form = ("" if base is None else "+") + (".3f" if result.classes else ".4g")
+        for rate in shown:
+            values = [table[rate][row] - (0 if base is None else table[rate][base]) for table in tables]
+            yield _beside(values[:1] if rate == "observed" else values, form)
+
+    rows, known = [["group", "rows", *(HEADINGS[rate] for rate in shown)]], dict(known_groups(fair))
+    for column, groups in fair.groupby("column", sort=False):
+        rows += [[f"{column} {g.group}".strip(), f"{g.rows:,.0f}", *cells(g.Index)] for g in groups.itertuples()]
+        if column in known:
+            base = known[column]["rows"].idxmax()
+            others = known[column].drop(index=base).itertuples()
+            rows += [[f"  gap: {g.group} - {fair['group'][base]}", "", *cells(g.Index, base)] for g in others]
+    return [*lines, *(f"  {line}" for line in table_lines(rows))]
