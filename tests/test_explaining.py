@@ -196,7 +196,9 @@ def test_a_proxy_has_rates_and_drivers():
     y = X.sum(axis=1) + rng.logistic(size=40_000) > 0.5
     free = fit(X, y, sensitive_features=elc.Proxy({"a": 1 - chance, "b": chance}), constraints=[])
     rates, decided = free.evidence.rates.set_index("group"), free.predict(X)
-    assert rates.selection_rate[["a", "b"]].tolist() == pytest.approx([decided[~group].mean(), decided[group].mean()], abs=0.015)
+    assert rates.selection_rate[["a", "b"]].tolist() == pytest.approx(
+        [decided[~group].mean(), decided[group].mean()], abs=0.015
+    )
     assert free.drivers["fair"].tolist() == pytest.approx([free.coef["x0"], 0], abs=0.05)
     assert "estimated from probabilities" in said(free)
 

@@ -157,7 +157,27 @@ def rich_document():
 
 
 DELETE, RENAME, REPEAT = "(delete it)", "(rename it)", "(repeat it)"
-JUNK = [DELETE, RENAME, REPEAT, None, "word", "", "inf", "income", [], {}, [1], True, 0, -1, 2, 0.5, 1e308, 10**30, np.nan]
+JUNK = [
+    DELETE,
+    RENAME,
+    REPEAT,
+    None,
+    "word",
+    "",
+    "inf",
+    "income",
+    [],
+    {},
+    [1],
+    True,
+    0,
+    -1,
+    2,
+    0.5,
+    1e308,
+    10**30,
+    np.nan,
+]
 
 
 def edited(path, junk):

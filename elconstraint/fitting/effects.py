@@ -106,10 +106,7 @@ class Effects:
             if isinstance(feature, Numeric) and not feature.direction:
                 forbid += f", or set monotone={ {name: self._direction(name, free)} }"
             elif not feature.direction:
-                span = self.encoding.spans[name]
-                raised = change[span] - np.median(change[span])
-                level = feature.names[np.argmax(-difference[span] * raised.clip(min=0))]
-                moved = f" It raises {level}, and so treats people by their group."
+                moved = self._moved_levels(name, difference, change)
             yield (
                 f"The constraint leans on {name!r}, which gives {drivers.column} away: its part of the gap in mean "
                 f"margins, {drivers.favoured} minus {drivers.other}, goes from {before[k]:+.3g} to {after[k]:+.3g}."
@@ -126,6 +123,14 @@ class Effects:
                 f"Separated categories, whose rows all have one outcome: {listing(names)}. Only the penalty or the "
                 "constraint keeps such a coefficient finite."
             )
+
+    def _moved_levels(self, name: str, difference: Array, change: Array) -> str:
+        """Of the levels that mark either group, the two that the constraint has moved furthest apart."""
+        span, levels = self.encoding.spans[name], self.encoding.feature(name).names
+        marks, moves = difference[span], change[span]
+        up = np.argmax(np.where(marks <= marks.min() / 4, moves, -np.inf))
+        down = np.argmin(np.where(marks >= marks.max() / 4, moves, np.inf))
+        return f" It raises {levels[up]} against {levels[down]} by {moves[up] - moves[down]:.2g}."
 
     def _direction(self, name: str, theta: Array) -> int:
         effect = self.encoding.effect(name, theta)

@@ -34,7 +34,7 @@ def auc(population: Population, margins: Blocks[Array], most: int = EXACT_RANKS)
     classes = (population.people.map(lambda people, label: people.y == label, label) for label in (0, 1))
     negative, positive = (margins_among(population, margins, among, most) for among in classes)
     below = np.append(0, np.cumsum(negative.mass))
-    beaten = sum(below[np.searchsorted(negative.values, positive.values, side)] for side in ("left", "right")) / 2  # type: ignore[call-overload]
+    beaten = sum(below[np.searchsorted(negative.values, positive.values, side)] for side in ("left", "right")) / 2
     pairs = below[-1] * positive.mass.sum()
     return float(positive.mass @ beaten / pairs) if pairs else np.nan
 

@@ -11,14 +11,15 @@ from ..base.errors import listing
 from ..checks import Observation
 from ..constraints import CovarianceThreshold
 from ..data.people import People, Population
+from ..fairness.bases import Indicators
 from ..fairness.criteria import CRITERIA, RATES
-from ..fairness.moments import Indicators, column_spreads, row_weights
+from ..fairness.moments import column_spreads, group_rows
 from ..fairness.rates import PROXY_ASSUMPTIONS, SMALL_GROUP
 from ..fairness.scores import MARGIN
-from ..model import LinearModel, margin_cut
+from ..model import LinearModel
 from ..program import Program
+from ..program.applied import AppliedConstraint
 from ..result.summary import known_groups
-from .applied import AppliedConstraint
 from .evidence import auc
 from .verdict import SEPARABLE
 
@@ -45,7 +46,7 @@ def collapse_warnings(
         return np.array([weighted(each, people.mass).sum() for each in (z > cut, np.asarray(people.y))])
 
     margins = program.scores(model.beta)
-    selected, positive = population.people.sum(sums, margins, margin_cut(model.decision_threshold)) / population.size
+    selected, positive = population.people.sum(sums, margins, model.cut) / population.size
     decided, observed = (selected, positive) if selected < 0.5 else (1 - selected, 1 - positive)
     # Selecting 4% is no collapse where 4% have the outcome.
     if not rate_is_set and (decided < HARDLY_ANY or decided < min(FEW, observed / 2)):
@@ -69,20 +70,25 @@ def group_findings(population: Population, rates: pd.DataFrame, fewest: int) -> 
 
 
 def small_groups(population: Population, applied: Sequence[AppliedConstraint]) -> Iterator[str]:
-    def count(people: People, basis: Indicators, label: int | None) -> Array:
-        codes = basis.codes(people)
-        counted = weighted(np.ones(len(codes)), row_weights(people, label)) > 0
-        return np.bincount(codes, weighted(counted, people.counts), len(basis.groups))
-
-    small: dict[str, None] = {}
-    for constraint, moments, _ in applied:
-        grouped = [basis for basis in constraint.bases(population) if isinstance(basis, Indicators)]
-        for basis, moment in product(grouped, moments):
-            among = "" if moment.label is None else f" {('negative', 'positive')[moment.label]}"
-            sizes = zip(basis.groups, population.people.sum(count, basis, moment.label), strict=True)
-            small |= {f"{group} ({rows:.0f}{among} rows)": None for group, rows in sizes if rows < SMALL_GROUP}
-    if small:
-        yield f"Too small for the chi-squared limit, so the test says nothing of their treatment: {', '.join(small)}."
+    """The groups that a constraint left out, and those that it compared on too few rows."""
+    left_out = {name: rows for each in applied for moment in each.moments for name, rows in moment.left_out.items()}
+    small = {}
+    for each in applied:
+        grouped = [
+            b for b in each.constraint.bases(population) if isinstance(b, Indicators) and not b.columns[0].is_proxy
+        ]
+        for basis, moment in product(grouped, each.moments):
+            among = "" if moment.label is None else f" | y={moment.label}"
+            sizes = zip(basis.groups, population.people.sum(group_rows, basis, moment.label), basis.unknown, strict=True)
+            small |= {group + among: rows for group, rows, unknown in sizes if 0 < rows < SMALL_GROUP and not unknown}
+    for words, groups in {
+        "Left out of the constraint, with too few rows to compare": left_out,
+        "Too small for the chi-squared limit, so the test says nothing of their treatment": {
+            name: rows for name, rows in small.items() if name not in left_out
+        },
+    }.items():
+        if named := [f"{name} ({rows:.0f} row{'s' * (rows != 1)})" for name, rows in groups.items() if rows]:
+            yield f"{words}: {', '.join(named)}."
 
 
 def widened_gaps(

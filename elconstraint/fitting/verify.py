@@ -14,15 +14,16 @@ from ..base.errors import FairnessWarning
 from ..checks import ConstraintResult
 from ..data.people import Population
 from ..fairness.scores import PROBABILITY, Decision
-from ..model import LinearModel, margin_cut
+from ..model import LinearModel
 from ..program import Outcome, Program
+from ..program.applied import AppliedConstraint
 from ..program.workspace import Workspace
 from ..result import Evidence, Result
 from ..result.record import Parts, Side, Unconstrained, fewest_shown
 from . import findings
-from .applied import AppliedConstraint
 from .effects import Effects
 from .evidence import RateTables, auc
+from .prices import priced
 from .verdict import Proof, verdict
 
 
@@ -63,15 +64,16 @@ class Verifier:
         result.termination, result.message = verdict(outcome, result.constraints, proof)
         if not result.ok:
             return result
+        result.constraints = priced(program, outcome, self.applied, result.constraints)
         result.notes += findings.model_notes(program, beta, result.loss)
         for text in filter(None, (findings.extreme_margins(program, applied, beta) for applied in self.applied)):
             result.notes.append(text)
-            warnings.warn(text, FairnessWarning, stacklevel=3)
+            warnings.warn(text, FairnessWarning, stacklevel=4)
         collapse = findings.collapse_warnings(program, self.population, result.model, result.loss, self._rate_is_set)
         result.warnings = tuple(collapse)
         if result.warnings and self.fit_unconstrained:
             text = " ".join([*result.warnings, "Its summary compares it with the unconstrained model."])
-            warnings.warn(text, FairnessWarning, stacklevel=3)
+            warnings.warn(text, FairnessWarning, stacklevel=4)
         result.gather_evidence = partial(replace(self, program=_afresh(program)).evidence, result.model)
         return result
 
@@ -80,7 +82,8 @@ class Verifier:
         program, population, fewest = _afresh(self.program), self.population, fewest_shown(self.setting)
         tables, effects = RateTables(population, fewest), Effects(program.design, population, fewest)
         rates, area = {"fair": _rates(tables, program, model)}, self._auc(program, model)
-        typical, unconstrained, found = _typical(effects, program, model), None, []
+        typical, unconstrained = _typical(effects, program, model), None
+        found: list[str] = []
         if free := self.fit_unconstrained(model.beta) if self.fit_unconstrained else None:
             rates["unconstrained"], unconstrained = _rates(tables, program, free), self._unconstrained(program, free)
             unit = None if model.classes else program.target.unit
@@ -126,7 +129,7 @@ class Verifier:
 def _rates(tables: RateTables, program: Program, model: LinearModel) -> pd.DataFrame:
     if not model.classes:
         return tables.of(None, program.scores(model.beta))
-    decisions = program.scores(model.beta, Decision(margin_cut(model.decision_threshold)))
+    decisions = program.scores(model.beta).map(Decision(model.cut))
     rates = tables.of(decisions, program.scores(model.beta, PROBABILITY))
     return rates if model.loss == "logistic" else rates.assign(predicted=np.nan)
 
@@ -134,7 +137,7 @@ def _rates(tables: RateTables, program: Program, model: LinearModel) -> pd.DataF
 def _typical(effects: Effects, program: Program, model: LinearModel) -> dict[Side, Parts]:
     """A regression accepts nobody, so its typical row is that of all rows."""
     theta, margins = model.beta[:-1], program.scores(model.beta)
-    cut = margin_cut(model.decision_threshold) if model.classes else -np.inf
+    cut = model.cut if model.classes else -np.inf
     typical: dict[Side, Parts] = {"positive": effects.typical(theta, margins, margins.map(np.greater, cut))}
     if model.classes:
         typical["negative"] = effects.typical(theta, margins, margins.map(np.less_equal, cut))

@@ -10,6 +10,7 @@ from ..base.atomic import replacing
 from ..base.blocks import Array
 from ..base.errors import InputError
 from ..base.termination import Termination
+from ..base.types import TableLike
 from . import explanation
 from .document import from_document, to_document
 from .record import Evidence, Record, rate_frame
@@ -64,7 +65,7 @@ class Result(Record):
     ['good', 'bad']
     """
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: TableLike) -> Array:
         """Compute each row's margin: the log odds of the positive class, or the prediction in regression.
 
         Parameters
@@ -79,7 +80,7 @@ class Result(Record):
         """
         return self.require_model().decision_function(X)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: TableLike) -> Array:
         """Compute each row's probability of either class, under the logistic loss.
 
         Parameters
@@ -94,7 +95,7 @@ class Result(Record):
         """
         return self.require_model().predict_proba(X)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
         """Decide each row, at the model's threshold. No sensitive column is needed.
 
         Parameters
@@ -109,7 +110,7 @@ class Result(Record):
         """
         return self.require_model().predict(X)
 
-    def explain(self, X: Any, *, accepted: Any = None) -> pd.DataFrame:
+    def explain(self, X: TableLike, *, accepted: Any = None) -> pd.DataFrame:
         """Take each row's margin apart by input column, against a typical accepted row.
 
         That row is the mean of the middle half, by margin, of the training rows that the model accepts.
@@ -137,7 +138,7 @@ class Result(Record):
         """
         return explanation.explain(self, X, accepted)
 
-    def reasons(self, X: Any, top: int = 4, *, accepted: Any = None) -> pd.DataFrame:
+    def reasons(self, X: TableLike, top: int = 4, *, accepted: Any = None) -> pd.DataFrame:
         """Name the input columns that count most against each row, compared with a typical accepted row.
 
         Parameters
@@ -161,9 +162,8 @@ class Result(Record):
         >>> import elconstraint as elc
         >>> loans = elc.german_credit()
         >>> result = elc.Problem(loans, "credit", sensitive_features="sex").solve()
-        >>> result.reasons(loans.loc[[1]], top=2)
-                   reason_1         reason_2
-        1  checking_account  duration_months
+        >>> result.reasons(loans, top=2).loc[1].tolist()
+        ['duration_months', 'checking_account']
         """
         return explanation.reasons(self, X, top, accepted)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..base.blocks import Array
 from ..base.errors import Argument, InputError, listing
-from ..data.align import is_dask
+from ..data.frames import is_dask
 from ..data.levels import level_name, match_levels
 from ..data.outcome import is_plainly_favourable
 from ..model import LinearModel
@@ -84,8 +84,9 @@ def _reasons(model: LinearModel, typical: Array, sign: int, columns: list[str], 
     parts = sign * table.to_numpy()[:, :-1]
     worst = np.argsort(parts, axis=1, kind="stable")[:, : len(columns)]
     against = np.take_along_axis(parts, worst, axis=1) < -ROUNDING * np.abs(parts).max(axis=1, keepdims=True)
-    names = np.full((len(parts), len(columns)), None)
-    names[:, : worst.shape[1]] = np.where(against, np.array(model.encoding.columns, dtype=object)[worst], None)
+    chosen = np.full((len(parts), len(columns)), -1)
+    chosen[:, : worst.shape[1]] = np.where(against, worst, -1)
+    names = np.array([*model.encoding.columns, None], dtype=object)[chosen]
     return pd.DataFrame(names, table.index, columns, dtype=object)
 
 

@@ -76,7 +76,7 @@ def describe_data(result: Record) -> dict[str, str]:
     if by_class := setting.get("class_weight"):
         spelt = by_class if isinstance(by_class, str) else " and ".join(f"{v:g} for {k}" for k, v in by_class.items())
         weights += f", class weights {spelt}"
-    features = [*encoding.numeric, *encoding.categorical]
+    features = [encoding.feature(name) for name in encoding.columns]
     described = {
         "rows": f"{setting['rows']:,}{weights}" + (f", positive label {result.classes[1]!r}" if result.classes else ""),
         "threshold": _describe_threshold(result),
@@ -104,7 +104,7 @@ def describe_constraint(constraint: ConstraintResult, result: Record) -> list[st
     if not constraint.measure:
         return ["not checked: the solver gave no point"]
     state = "VIOLATED" if not constraint.feasible else "holds, active" if constraint.active else "holds, not active"
-    of_class = f" (of {result.classes[1]!r})" if result.classes and "ratio" in constraint.measure else ""
+    of_class = f" (of {result.classes[1]!r})" if result.classes and "Ratio(" in constraint.name else ""
     lines = [
         f"{constraint.measure}{of_class} {constraint.statistic:.6g} against a bound of {constraint.bound:.6g}: {state}"
     ]
@@ -115,8 +115,10 @@ def describe_constraint(constraint: ConstraintResult, result: Record) -> list[st
         figures = {name.replace("_", " "): value for name, value in constraint.details.items()}
         lines.append(proved + ", ".join(f"{k} {v:{'.3g' if isinstance(v, float) else ''}}" for k, v in figures.items()))
     lines.append(f"EL test of zero covariance on the rows fitted: p = {constraint.p_value:.3g}, df = {constraint.df}")
-    if np.isfinite(constraint.price):
-        lines.append(f"price       {constraint.price:.3g} in the penalised loss, for each unit of a tighter bound")
+    if not np.isnan(constraint.price):
+        lines.append(
+            f"price       about {constraint.price:.3g} in the penalised loss, for each unit of a tighter bound"
+        )
     pairs = zip(constraint.columns, constraint.covariance, strict=True)
     return [*lines, "covariance  " + ", ".join(f"{name} {value:+.3g}" for name, value in pairs)]
 
