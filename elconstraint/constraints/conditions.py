@@ -7,7 +7,6 @@ import numpy as np
 
 from ..base.blocks import Array, Blocks, weighted
 from ..base.coded import minus_outer
-from ..base.linalg import solve_semidefinite
 from ..el import Sample, extreme_weights
 from ..el.dual import Multiplier, solve_multiplier
 from ..fairness.moments import Moment, MomentRows, column_spreads, covariances
@@ -62,11 +61,6 @@ class Likelihood(_OnMoments):
     def moved(self, offset: Array) -> "Likelihood":
         """The same region, around other covariances than zero."""
         return replace(self, offset=offset)
-
-    def reach(self, covariance: Array, variance: Array) -> float:
-        """How far `covariance` lies from zero, where the region's edge is at about 1. `variance` is that of Σ g."""
-        sums = covariance * self.sizes
-        return float(np.sqrt(abs(sums @ solve_semidefinite(variance, sums)) / self.bound))
 
     def in_units(self, unit: float) -> "Likelihood":
         return self if self.offset is None else self.moved(self.offset / unit)
@@ -145,10 +139,6 @@ class Box(_OnMoments):
     def moved(self, offset: Array) -> "Box":
         """The same region, around other covariances than zero."""
         return replace(self, lower=self.lower + offset, upper=self.upper + offset)
-
-    def reach(self, covariance: Array, variance: Array) -> float:
-        """How far `covariance` lies from zero, where the region's edge is at 1."""
-        return float(np.max(covariance / np.where(covariance > 0, self.upper, self.lower)))
 
     def excess(self, scores: Blocks[Array]) -> float:
         found, half = covariances(self.moments, scores), (self.upper - self.lower) / 2

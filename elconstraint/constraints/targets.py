@@ -56,8 +56,9 @@ class _Target(Constraint):
             return shares @ (apart - apart.clip(low, low + width)) ** 2 + 1e-9 * (low + width / 2) ** 2
 
         low = minimize_scalar(cost, bounds=(-0.95 * width, -0.05 * width), options={"xatol": 1e-4 * width}).x
-        others = 1 - np.bincount(groups, shares, len(basis.groups))[basis.encoded]
-        return np.array([[low], [low + width]]) / others.clip(min=ROUNDING)
+        rows = np.bincount(groups, sizes, len(basis.groups))[basis.encoded]
+        inset = np.minimum(0.5 / rows.clip(min=1), 0.45 * width)  # a small group's rate moves in steps
+        return np.array([low + inset, low + width - inset]) / (1 - rows / sizes.sum()).clip(min=ROUNDING)
 
     def _width(self, rate: float) -> float:
         """The gap that is allowed where everyone's rate is about `rate`."""

@@ -7,7 +7,7 @@ from ..base.termination import Termination
 from ..constraints.conditions import Condition
 from ..program import Outcome
 from ..program.applied import AppliedConstraint
-from ..program.calibration import Calibration, Trial
+from ..program.calibration import ROUNDS, Calibration, Trial
 from ..program.outcome import Step
 from ..program.rehearsal import Rehearsal
 from ..program.start import boundary_start
@@ -16,6 +16,7 @@ from .retreat import is_as_accurate_as_constant, retreat
 from .verdict import Proof
 
 DOUBTFUL = 1.1  # a rough unconstrained model that needs less room than this may pass once it is exact
+LAST_TRIES = 5  # solves, where the rehearsal found nothing that passes
 NO_MODEL = "No model was found whose decisions meet the constraint. Whole rows move a rate in steps, so loosen it."
 
 
@@ -55,9 +56,8 @@ class CalibratedFit:
                 return free
         if start is not None:
             calibration.begin_near(self._trial(start))
-        if program.smooth:
-            self._rehearse(calibration)
-        found = calibration.run(self._solve)
+        hopeless = program.smooth and not self._rehearse(calibration)
+        found = calibration.run(self._solve, LAST_TRIES if hopeless else ROUNDS)
         fitter.proof = Proof.NONE
         if found and is_as_accurate_as_constant(program, self.calibrated, found.trial.answer.beta):
             return found.trial.answer
@@ -76,7 +76,7 @@ class CalibratedFit:
         self.visited.append(beta)
         return Trial.of(self.program, self.calibrated, beta, answer or Outcome(beta, Termination.UNSOLVED))
 
-    def _rehearse(self, calibration: Calibration) -> None:
+    def _rehearse(self, calibration: Calibration) -> bool:
         rehearsal = Rehearsal(self.program, self.visited[-1], self.fitter.request.deadline)
 
         def solve(conditions: list[Condition | None]) -> Trial | None:
@@ -84,10 +84,11 @@ class CalibratedFit:
             beta = rehearsal.solve([*self.fixed, *conditions], self.ceiling)
             return None if beta is None else self._trial(beta)
 
-        found = calibration.run(solve)
+        found = calibration.run(solve, 2 * ROUNDS)
         self.fitter.trace.append(Step("calibration", calibration.rounds, "passes" if found else "does not pass"))
         if found:
             self.visited.append(found.trial.answer.beta)
+        return found is not None
 
     def _solve(self, conditions: list[Condition | None]) -> Trial | None:
         outcome = self.fitter.fit([*self.fixed, *conditions], self.visited[-1])

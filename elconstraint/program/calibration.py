@@ -64,7 +64,7 @@ class Reading(NamedTuple):
     stand_in: Array  # the stand-in's covariance, seen from σ
     matched: Array  # the decisions' covariance, in the stand-in's terms
 
-    def correction(self, aim: float = 1.0) -> Array:
+    def correction(self, aim: float) -> Array:
         """The step in σ that would be right if the decisions moved as their stand-in does."""
         return self.stand_in - self.matched / aim
 
@@ -85,12 +85,13 @@ class Calibration:
             if region is not None
         }
         self.free = self._read(free, None, observed)
-        self._position, self._aim, self._most_slack = self.free.position + self.free.correction(), 1.0, 1.0
+        offsets = [each.slack_offset for each in self._stand_ins.values()]
+        self._slack_position = np.concatenate([*offsets, self.free.position[-1:]])
+        self._position, self._aim, self._most_slack = self.free.position, 1.0, 1.0
 
     def begin_near(self, trial: Trial) -> None:
         """Take the first offsets from an answer that is nearer than the free one, as along a path."""
-        reading = self._read(trial, None, self._observe(trial))
-        self._position = reading.position + reading.correction()
+        self._position = self._read(trial, None, self._observe(trial)).position
 
     def conditions(self, position: Array | None = None) -> list[Condition | None]:
         """Each constraint's stand-in, by default where the search now stands."""
@@ -99,14 +100,15 @@ class Calibration:
         made = {k: each.condition(offsets[k], position[-1]) for k, each in self._stand_ins.items()}
         return [made.get(k) for k in range(len(self.constraints))]
 
-    def run(self, solve: Solve) -> Reading | None:
+    def run(self, solve: Solve, rounds: int = ROUNDS) -> Reading | None:
         """The trial that landed, or else the best that passed. `solve` gives None where it finds no answer."""
         readings: list[Reading] = []
         failures = idle = since = 0
-        while len(readings) < ROUNDS and failures < FAILURES:
+        while len(readings) < rounds and failures < FAILURES:
             reading = self._try(solve, self._position)
             if reading is None:  # go back towards where the solver last succeeded
-                self._position, failures = (self._position + [self.free, *readings][-1].position) / 2, failures + 1
+                solved = readings[-1].position if readings else self._slack_position
+                self._position, failures = (self._position + solved) / 2, failures + 1
                 continue
             if self._has_landed(reading):
                 return self._end_at(reading)
@@ -116,7 +118,7 @@ class Calibration:
             if idle == PATIENCE:
                 if any(each.passes for each in readings):
                     break
-                self._aim, idle, since = 0.75 * self._aim, 0, len(readings)
+                self._aim, idle, since = 0.85 * self._aim, 0, len(readings)
             self._position = self._mixed(readings[-MEMORY:])
         return self._halve(solve, readings)
 
@@ -156,7 +158,7 @@ class Calibration:
         if inside is None:
             return None
         better = [each.position for each in readings if each.trial.objective < inside.trial.objective]
-        outside = min([self.free.position, *better], key=lambda at, end=inside: np.linalg.norm(at - end.position))  # type: ignore[misc]
+        outside = min([self._slack_position, *better], key=lambda at, end=inside: np.linalg.norm(at - end.position))  # type: ignore[misc]
         for _ in range(HALVINGS):
             if inside.slack <= self._most_slack:
                 break

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ..base.blocks import Array, Blocks, weighted
+from ..base.linalg import solve_semidefinite
 from ..checks import Observation
-from ..constraints.conditions import Box, Condition
+from ..constraints.conditions import Box, Condition, Likelihood
 from ..el import Sample
 from .applied import AppliedConstraint
 
@@ -27,8 +28,9 @@ class StandIn:
 
     def __init__(self, applied: AppliedConstraint, region: Condition, margins: Blocks[Array]) -> None:
         self.applied, self.region = applied, region
-        variance = self._covariances(margins.map(applied.stand_in).keep()).variance
+        values, variance = self._covariances(margins.map(applied.stand_in).keep())
         self.errors = np.sqrt(variance.diagonal()).clip(min=1e-12 * region.spreads) / region.sizes
+        self.slack_offset = values / self.errors  # at which that model is in the middle of the region
         radius = 0 if isinstance(region, Box) else np.sqrt(region.bound)
         self.band = WIDEST if radius * WIDEST < WIDEST_IN_ERRORS else WIDEST_IN_ERRORS / radius  # a share of the room
 
@@ -40,22 +42,43 @@ class StandIn:
     ) -> Array:
         """Three rows: the offset, the smooth covariance as seen from it, and what that would be were it the true one.
 
-        The last two agree when the true covariance lies in the middle of the band.
-        A model that was not found under an offset is given the nearest one at which it is inside the region.
+        The last two agree when the true covariance lies in the middle of the band. A model that was found under no
+        offset is given the one that its own two covariances suggest, which shrinks as they will have to.
         """
-        region = self.region
         smooth = self._covariances(margins.map(self.applied.at_cut(cut).stand_in).keep())
         true = self._covariances(observed.scores)
-        nearest = smooth.values * (1 - 1 / max(region.reach(*smooth), 1))
-        centre = nearest if offset is None else offset * self.errors
-        seen, edge, pace = smooth.values - centre, 1.0, 1.0
-        if isinstance(region, Box):  # its limits are in the true score's units, and that moves further
-            pace = np.sqrt(np.trace(smooth.variance) / max(np.trace(true.variance), 1e-300)).clip(0.05, 1)
-        elif offset is not None:  # T's edge is not Wald's, but a solver that ends near it has ended on it
-            edge = np.clip(region.reach(seen, smooth.variance), 0.85, 1.5)
-        share = min(room_used, 3 * region.reach(*true)) / (1 - 0.45 * self.band)  # T is infinite outside the hull
-        matched = true.values * edge * share / max(region.reach(true.values, smooth.variance), 1e-300)
-        return np.array([centre, pace * seen, pace * matched]) / self.errors
+        seen = None if offset is None else smooth.values - offset * self.errors
+        if isinstance(self.region, Box):
+            matched, pace = self._in_box(self.region, observed, smooth, true)
+        else:
+            matched, pace = self._in_test(self.region, room_used, seen, smooth, true), 1.0
+        matched = matched / (1 - 0.45 * self.band)
+        if seen is None:
+            return np.outer([1, 0, 0], (smooth.values - matched) / max(min(room_used, 100), 1) / self.errors)
+        return np.array([smooth.values - seen, pace * seen, pace * matched]) / self.errors
+
+    def _in_box(self, box: Box, observed: Observation, smooth: Covariances, true: Covariances) -> tuple[Array, float]:
+        """A box is in the true score's units, and that score moves further, so the steps are shorter."""
+        now = self.applied.constraint.region(observed, box.score)  # a ratio allows more where more are selected
+        assert isinstance(now, Box)
+        shrunk = np.sum(box.upper - box.lower) / np.sum(now.upper - now.lower)
+        pace = np.sqrt(np.trace(smooth.variance) / max(np.trace(true.variance), 1e-300))
+        return true.values * shrunk, float(np.clip(pace, 0.05, 1))
+
+    def _in_test(
+        self, test: Likelihood, room_used: float, seen: Array | None, smooth: Covariances, true: Covariances
+    ) -> Array:
+        """As far along the way to the stand-in's edge as the true covariance is to its own."""
+
+        def reach(covariance: Array, variance: Array) -> float:
+            """The root of Wald's statistic over the bound."""
+            sums = covariance * test.sizes
+            return float(np.sqrt(abs(sums @ solve_semidefinite(variance, sums)) / test.bound))
+
+        # T's edge is not Wald's, but a solver that ends near the one has ended on the other.
+        edge = 1.0 if seen is None else np.clip(reach(seen, smooth.variance), 0.85, 1.5)
+        share = min(room_used, 3 * reach(*true))  # T is infinite outside the hull
+        return true.values * edge * share / max(reach(true.values, smooth.variance), 1e-300)
 
     def _covariances(self, scores: Blocks[Array]) -> Covariances:
         values, variances = [], []
