@@ -55,6 +55,12 @@ class Approximation:
         """Whether the sequence has slid into the tip of the test's cone, where no other model is in reach."""
         return self.condition.holds_at_zero and np.ptp(margins) < self._dust
 
+    def holds_back(self, value: float) -> bool:
+        """Whether the stand-in binds where the condition does not, so that the last point is no optimum under it."""
+        pull = sum(np.abs(each.dual_value).sum() for each, _ in self._duals if each.dual_value is not None)
+        has_room = self.excess() < -1e-3 and (isinstance(self.condition, Likelihood) or self.tighter > 1e-3)
+        return has_room and pull > 1e-5 * abs(value)
+
     def constraints(self, anchor: Array, slack: Any = 0) -> list[Any]:
         """`slack` is added to each column's sum, in standard errors."""
         if isinstance(self.condition, Box):

@@ -72,7 +72,9 @@ class ConvexSequence:
             if settled or still:
                 excesses = [each.excess() for each in self.approximations]
                 if max(excesses) <= 0:
-                    return status
+                    held_back = any(each.holds_back(value) for each in self.approximations)
+                    if settled or not held_back:
+                        return cp.OPTIMAL_INACCURATE if held_back else status
                 for approximation, excess in zip(self.approximations, excesses, strict=True):
                     approximation.tighter = min(approximation.tighter + settled * max(excess, 0), 0.5)
             move = np.concatenate(moves)
