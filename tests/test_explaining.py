@@ -137,7 +137,7 @@ def test_an_effect_turned_round_is_named_and_the_advice_works():
 
 def test_on_adult_the_wives_are_pointed_out():
     X, y, *_ = adult()
-    assert "It raises relationship=Wife" in said(fit(X, y))
+    assert "raises relationship=Wife against relationship=Husband" in said(fit(X, y, constraints=None))
 
 
 def test_a_collapse_warns_at_once_without_the_unconstrained_fit(monkeypatch, result):

@@ -66,7 +66,7 @@ def describe_loss(result: Record) -> str:
     text = f"{result.loss:.6f} per row, {result.objective:.6f} with the penalty ({result.setting['penalty']})"
     if free := result.evidence.unconstrained:
         text += f". That is {max(result.objective - free.objective, 0):.3g} above the unconstrained model"
-        text += "" if result.termination == "optimal" else ", and so at most as far from the global optimum"
+        text += "" if result.termination == "optimal" else ", which bounds its distance from the global optimum"
     return text
 
 
