@@ -3,6 +3,7 @@ import io
 import json
 import pickle
 import pickletools
+import re
 import subprocess
 import sys
 import zipfile
@@ -292,3 +293,14 @@ def test_a_file_of_each_format_version_predicts_as_it_did(version):
     assert list(loaded.predict(rows)) == list(rows["prediction"])
     np.testing.assert_allclose(loaded.predict_proba(rows)[:, 1], rows["probability"], rtol=1e-12)
     assert "EL statistic" in loaded.summary()
+
+
+@pytest.mark.filterwarnings("ignore::elconstraint.DataWarning")
+def test_the_manuals_recipe_predicts_from_the_file_alone():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "saved-models.md").read_text("utf-8"), re.DOTALL)
+    exec(next(block for block in blocks if "def margin" in block), recipe := {})
+    file, rows = ROOT / "tests" / "data" / "model_v2.json", every_feature(80)[0].astype(object)
+    rows.loc[10:12, ["income", "grade", "incumbent"]] = [[1e9, "new", 0], [None, "A", 1], [-1e9, None, None]]
+    model = json.loads(file.read_bytes())["model"]
+    by_recipe = [recipe["margin"](model, row) for row in rows.where(rows.notna(), None).to_dict("records")]
+    np.testing.assert_allclose(by_recipe, elc.load(file).decision_function(rows), atol=1e-12)

@@ -74,7 +74,7 @@ def small_groups(population: Population, applied: Sequence[AppliedConstraint]) -
     left_out = {name: rows for each in applied for moment in each.moments for name, rows in moment.left_out.items()}
     small = {}
     for each in applied:
-        grouped = [basis for basis in each.constraint.bases(population) if type(basis) is Indicators]  # no proxy
+        grouped = [b for b in each.constraint.bases(population) if type(b) is Indicators]  # and so no proxy
         for basis, moment in product(grouped, each.moments):
             among = "" if moment.label is None else f" | y={moment.label}"
             sizes = zip(basis.groups, population.people.sum(group_rows, basis, moment.label), basis.unknown, strict=True)
