@@ -14,10 +14,15 @@ import pandas as pd
 from scipy.special import expit
 from tqdm import tqdm
 
+import elconstraint as elc
+from elconstraint.auditing.estimates import Pairs
 from elconstraint.auditing.examination import Examination, Settings
-from elconstraint.auditing.rates import BIAS, RATES
-from elconstraint.auditing.study import read_study
+from elconstraint.auditing.inputs import read_audit_data
+from elconstraint.auditing.measures import BIAS
+from elconstraint.auditing.predictions import read_predictions
+from elconstraint.auditing.tables import bias_interval
 from elconstraint.data.align import align
+from elconstraint.fairness.criteria import RATES
 
 ALPHA = 0.05
 ATTRIBUTES = ("minority", "age")
@@ -105,20 +110,23 @@ def true_contrasts(attribute, effect, column):
     return gaps | {BIAS: last[BIAS], "ratio": last["selection_rate"] / first["selection_rate"]}
 
 
+def examine(small_sample=True, **inputs):
+    """`audit` makes these same tests and intervals, and others that are not needed here."""
+    aligned = align(**inputs)
+    return Examination(read_audit_data(aligned, read_predictions(aligned)), Settings(small_sample=small_sample))
+
+
 def trial(rng, attribute, effect, design, rows, small_sample):
-    """One sample's outcomes. `audit` makes these same tests and intervals, and others that are not needed here."""
-    study = read_study(align(**draw(rng, attribute, effect, design, rows)), None, "sampling", None, None)
-    (column,) = study.columns
-    exam = Examination(study, Settings(ALPHA, 0.05, {column.name: 0}, 1, True, small_sample))
-    outcomes = {}
-    for rate, truth in true_contrasts(attribute, effect, column).items():
-        counted = "selection_rate" if rate == "ratio" else rate
-        contrast = exam.contrast(counted, column.name, len(column.bands) - 1, as_ratio=rate == "ratio")
-        low, high = contrast.limits(ALPHA)
-        outcomes["coverage", rate] = low <= truth <= high
+    exam = examine(small_sample, **draw(rng, attribute, effect, design, rows))
+    (column,), (grouping,) = exam.data.columns, exam.data.by_column
+    estimates, pair = exam.estimates(grouping), Pairs(np.array([-1]), np.array([0]))
+    limits = {rate: estimates[rate].gaps(pair, ALPHA) for rate in RATES}
+    limits[BIAS] = bias_interval(estimates["base_rate"], exam.estimate(grouping, [BIAS])[BIAS], ALPHA)
+    limits["ratio"] = estimates["selection_rate"].ratios(pair, ALPHA)
+    truths = true_contrasts(attribute, effect, column)
+    outcomes = {("coverage", rate): low[-1] <= truths[rate] <= high[-1] for rate, (_, low, high) in limits.items()}
     if not effect:
-        for criterion, test in exam.tests.items():
-            outcomes["false alarms", criterion] = test.p_value < ALPHA
+        outcomes |= {("false alarms", name): test.p_value < ALPHA for name, test in exam.tests.of_criteria.items()}
     return outcomes
 
 

@@ -115,7 +115,7 @@ def test_unequal_base_rates_bring_the_impossibility_note():
 
 def test_reference_favourable_and_positive_can_be_named():
     rows = from_counts(a=(600, 200, 100, 100), b=(200, 50, 50, 200))
-    rows |= {role: np.where(rows[role], "jail", "free") for role in ("y", "y_pred")}
+    rows |= {role: np.where(rows[role], "jail", "free") for role in ("y", "y_pred")} | {"pos_label": "jail"}
     assert elc.audit(**rows).ratios.loc[0, ["group", "ratio", "four_fifths"]].tolist() == [
         "b",
         pytest.approx(0.5 / 0.8),
@@ -124,7 +124,7 @@ def test_reference_favourable_and_positive_can_be_named():
     for named in ("b", {"group": "b"}):
         ratio = elc.audit(**rows, reference=named, favourable="free").ratios.iloc[0]
         assert (ratio.group, ratio.ratio) == ("a", pytest.approx(0.2 / 0.5))
-    assert elc.audit(**rows, pos_label="free").groups.true_positive_rate[0] == pytest.approx(100 / 300)
+    assert elc.audit(**rows | {"pos_label": "free"}).groups.true_positive_rate[0] == pytest.approx(100 / 300)
 
 
 def test_strata_explain_a_gap_away():
@@ -231,7 +231,7 @@ def test_any_small_table_gives_a_sound_answer(seed, rows, extras):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"y": None}, "needs y"),
+        ({"y_pred": None}, "needs decisions"),
         ({"y_pred": np.linspace(0, 1, 200)}, "y_pred has a label other than 0 and 1.*If these are scores"),
         ({"y_pred": np.ones(3)}, "3 rows"),
         ({"y_score": np.full(200, np.nan)}, "y_score has a missing value"),

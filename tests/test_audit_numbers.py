@@ -14,7 +14,7 @@ from statsmodels.stats.multitest import multipletests
 from test_audit import from_counts
 
 import elconstraint as elc
-from elconstraint.auditing.exact import Share, gap_limits, ratio_limits
+from elconstraint.fairness.intervals import exact_interval, gap_limits, ratio_limits
 
 
 def people(seed, rows=1500):
@@ -25,8 +25,11 @@ def people(seed, rows=1500):
     return rng, table
 
 
-def assert_same(left, right, tables=("table", "groups", "gaps", "ratios", "dependence", "subgroups", "curves")):
-    for name in tables:
+def assert_same(
+    left,
+    right,
+):
+    for name in left.records:
         pd.testing.assert_frame_equal(getattr(left, name), getattr(right, name), rtol=1e-6, atol=1e-9)
 
 
@@ -53,7 +56,7 @@ def test_point_estimates_equal_fairlearn(weighted):
     for criterion in ("demographic_parity", "equal_opportunity", "equalized_odds"):
         theirs = getattr(metrics, f"{criterion}_difference")(y, decision, sensitive_features=race, **weights)
         assert audit.table.max_gap[criterion] == pytest.approx(theirs)
-    ratios = [1, *audit.ratios.ratio]
+    ratios = [1, *audit.ratios.query("decision == True").ratio]
     theirs = metrics.demographic_parity_ratio(y, decision, sensitive_features=race, **weights)
     assert min(ratios) / max(ratios) == pytest.approx(theirs)
 
@@ -101,7 +104,7 @@ def test_strata_give_the_mantel_haenszel_ratio():
     _, decision, _, race = rows.values()
     strata = rng.integers(0, 3, len(race)) + (race == "b") * decision
     tables = [[[np.sum((strata == k) & (race == g) & (decision == d)) for d in (1, 0)] for g in "ba"] for k in range(3)]
-    ratio = elc.audit(**rows, strata=strata).ratios.ratio[0]
+    ratio = elc.audit(**rows, strata=strata, reference="a").ratios.ratio[0]
     assert ratio == pytest.approx(StratifiedTable(tables).riskratio_pooled)
 
 
@@ -121,10 +124,10 @@ def test_intervals_are_close_to_the_profile_likelihood(kind):
 
 @pytest.mark.parametrize(("own", "other"), [(0.5, 0.5), (0.97, 0.9), (0.05, 0.6), (0.8, 0.03)])
 def test_exact_intervals_cover(own, other):
-    outcomes = [(k, m) for k in range(9) for m in range(41)]
+    k, m = np.indices((9, 41)).reshape(2, -1)
     chances = np.outer(stats.binom.pmf(range(9), 8, own), stats.binom.pmf(range(41), 40, other)).ravel()
     for limits, truth in [(gap_limits, own - other), (ratio_limits, own / other)]:
-        low, high = np.transpose([limits(Share(k / 8, 8), Share(m / 40, 40), 0.05) for k, m in outcomes])
+        low, high = limits(exact_interval(k / 8, 8, 0.05), exact_interval(m / 40, 40, 0.05))
         assert 0.95 <= chances @ ((low <= truth) & (truth <= high)) < 0.9999
 
 

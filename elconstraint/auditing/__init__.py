@@ -1,6 +1,6 @@
-"""Tests of any classifier's predictions against every criterion."""
+"""Tests of any model's decisions or scores against every criterion."""
 
-from .record import Audit
+from .result import Audit
 from .run import audit
 
 __all__ = ["Audit", "audit"]

@@ -1,29 +1,32 @@
 """The joint test that some moments are zero: EL where the counts bear it, and else a score test."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import chdtrc
 
 from ..base.blocks import Array, Blocks, weighted
 from ..base.linalg import DEPENDENT, independent_columns, inverse_root
 from ..el import ELTest, Sample
-from .rows import unit_counts, unit_totals
+from .blocks import unit_counts, unit_totals
+from .estimates import EL, FEW
 
-EL, SCORE = "empirical likelihood", "score"
-FEW = 5  # EL raises false alarms where fewer rows than this are expected in a cell
+SCORE_TEST = "score"
+SMALL_STRATA = 1.5  # the inflation of strata that hold three clusters or fewer
 SURPRISE = 10  # a rise in the statistic that would pass for a finding on its own
 
 
 class Terms(NamedTuple):
     """A block of the moments Σ counts · columns · residuals. A residual is a 0 or 1 minus its probability."""
 
-    columns: Array  # times any sampling weights
+    columns: Any  # an array or, with many groups, a sparse matrix; times any sampling weights
     residuals: Array
     variances: Array  # of the residuals if the criterion holds: p(1 − p)
     weights: Array | None
     counts: Array | None
     cluster: Array | None
+    restored: Array | None = None  # with clusters in strata: the residuals, each times its `restoring_factor`
 
     def units(self, values: Array) -> Array:
         return unit_totals(values, self.counts, self.cluster)
@@ -36,8 +39,10 @@ class Terms(NamedTuple):
 
 def stack(first: Terms, second: Terms) -> Terms:
     """The moments of two disjoint sets of rows, each being zero outside its own."""
+    join = sparse.vstack if sparse.issparse(first.columns) else np.concatenate
     return first._replace(
-        columns=np.concatenate([first.columns, second.columns]),
+        columns=join([first.columns, second.columns]),
+        restored=None if first.restored is None else first.restored + second.restored,
         residuals=first.residuals + second.residuals,
         variances=first.variances + second.variances,
     )
@@ -67,23 +72,29 @@ class NullSums(NamedTuple):
         return float((second**2 / fourth).min(initial=np.inf))
 
 
-def null_sums(terms: Terms) -> NullSums:
-    spreads = np.sqrt(terms.variances)
-    scaled = terms.columns * spreads
-    apart = together = weighted(scaled, terms.counts) @ scaled.T
+def residual_sums(terms: Terms) -> tuple[Array, Array]:
+    """The `squares` and `products` of NullSums."""
     squares = products = np.zeros(2)
     if terms.weights is not None:
         squares = np.array([terms.residuals**2, terms.variances]) @ terms.weights**2
     if terms.cluster is not None:
-        totals, both = terms.units(scaled), weighted(np.array([terms.residuals, spreads]), terms.weights)
-        together = totals @ totals.T
+        both = weighted(np.array([terms.residuals, np.sqrt(terms.variances)]), terms.weights)
         products = (terms.units(both) ** 2).sum(axis=1) - weighted(both**2, terms.counts).sum(axis=1)
+    return squares, products
+
+
+def null_sums(terms: Terms) -> NullSums:
+    scaled = terms.columns * np.sqrt(terms.variances)
+    apart = together = weighted(scaled, terms.counts) @ scaled.T
+    if terms.cluster is not None:
+        totals = terms.units(scaled)
+        together = totals @ totals.T
         scaled = terms.units(np.abs(scaled))
     shares = scaled**2
     counted = weighted(shares, unit_counts(terms.counts, terms.cluster))
     powers = np.array([counted.sum(axis=1), (counted * shares) @ (1 / terms.unit_variances())])
     moments = terms.columns @ weighted(terms.residuals, terms.counts)
-    return NullSums(moments, apart, together, squares, products, powers)
+    return NullSums(moments, apart, together, *residual_sums(terms), powers)
 
 
 class JointTest(NamedTuple):
@@ -108,21 +119,22 @@ class Score(NamedTuple):
     def test(self, tail: Array) -> JointTest:
         """Against a χ² stretched to the statistic's own variance, and no rarer than one surprise would make it."""
         if not self.df:
-            return JointTest(0.0, 0, 1.0, SCORE)
+            return JointTest(0.0, 0, 1.0, SCORE_TEST)
         excess, surprise = tail.tolist()
         stretch = 1 + max(excess, 0) / (2 * self.df)
         p_value = max(float(chdtrc(self.df / stretch, self.statistic / stretch)), min(surprise, 1.0))
-        return JointTest(self.statistic, self.df, p_value, SCORE)
+        return JointTest(self.statistic, self.df, p_value, SCORE_TEST)
 
 
-def tail_sums(terms: Terms, score: Score) -> Array:
+def tail_sums(terms: Terms, score: Score, leverage: Array | None = None) -> Array:
     """Two ways in which rare outcomes in influential rows fatten the statistic's tail.
 
     They add to its variance. And there is a chance that a single one makes most of the statistic that was seen.
     """
-    z = np.dot(score.whiten.T, terms.units(terms.columns * np.sqrt(terms.variances)))
-    leverage, variances = (z * z).sum(axis=0), terms.unit_variances()
-    counts = unit_counts(terms.counts, terms.cluster)
+    variances, counts = terms.unit_variances(), unit_counts(terms.counts, terms.cluster)
+    if leverage is None:
+        z = np.dot(score.whiten.T, terms.units(terms.columns * np.sqrt(terms.variances)))
+        leverage = (z * z).sum(axis=0)
     jumps = leverage * (1 - variances) / variances
     big = jumps > max(score.statistic / 2, SURPRISE)
     rest = chdtrc(max(score.df, 1), np.maximum(score.statistic - jumps[big], 0))
@@ -133,10 +145,21 @@ def moment_sample(terms: Terms, kept: Array | slice = slice(None)) -> Sample:
     return Sample(terms.units(terms.columns[kept] * terms.residuals), None, unit_counts(terms.counts, terms.cluster))
 
 
-def joint_test(terms: Blocks[Terms], small_sample: bool, inflation: float = 1.0) -> JointTest:
-    """`inflation` is the variance that the residuals lost when their probabilities were estimated."""
+def _restored_scatter(terms: Terms) -> Array:
+    totals = terms.units(terms.columns * terms.restored)
+    return totals @ totals.T
+
+
+def joint_test(terms: Blocks[Terms], small_sample: bool, inflation: float = 1.0, restore: bool = False) -> JointTest:
+    """`inflation` is the variance that the residuals lost when their probabilities were estimated.
+
+    `restore` is for a few clusters in each stratum. Their residuals cannot tell how alike a cluster's rows are, so the
+    covariance is taken from the clusters' own totals. With two in each stratum, that is the sign test of their gaps.
+    """
     sums = terms.sum(null_sums)
     kept = independent_columns(sums.apart)
+    if restore:
+        return Score.of(sums, terms.sum(_restored_scatter)).test(np.zeros(2))
     # Strata of two lose half of the variance, because their two terms are one term twice.
     if not len(kept) or (small_sample and sums.smallest_cell < FEW * round(inflation)):
         score = Score.of(sums, inflation * sums.covariance(sums))

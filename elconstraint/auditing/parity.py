@@ -1,19 +1,19 @@
-"""The moments that training constrains, taken within strata: is a rate the same for everyone?"""
+"""The moments that training constrains, taken within strata: is a rate, or a mean, the same for everyone?"""
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..base.blocks import Array, Blocks, weighted
-from ..base.linalg import DEPENDENT, solve_semidefinite
-from ..data.people import Population
-from ..fairness.moments import Moment, MomentRows, make_bases, make_moment
-from .joint import JointTest, Terms, joint_test, stack
-from .rates import Rate
-from .rows import AuditRows, cell_numbers
-from .study import AuditData
+from .basis import Basis, indicators
+from .blocks import AuditRows, quotient, restoring_factor
+from .inputs import AuditData, with_a_group
+from .joint import SMALL_STRATA, JointTest, Terms, joint_test, stack
+from .many_groups import DEPENDENT, quadratic_form, scale_rows, sparse_test
+from .measures import Measure, Share
 
 
 class Dependence(NamedTuple):
@@ -23,97 +23,174 @@ class Dependence(NamedTuple):
 
 class Parity(NamedTuple):
     terms: Blocks[Terms]
+    centring: Any  # for sparse columns
     inflation: float
+    has_restored: bool
     dependence: dict[str, Dependence]  # by sensitive column
 
 
-def ratio(numerator: Array, denominator: Array) -> Array:
-    """Zero where the denominator is: an empty stratum adds nothing."""
-    return numerator / np.where(denominator > 0, denominator, np.inf)
+class Strata(NamedTuple):
+    """One measure's sums in each stratum."""
+
+    mass: Array
+    quantity: Array
+    row_squares: Array  # of the weights
+    cluster_squares: Array
+
+    @property
+    def means(self) -> Array:
+        return quotient(self.quantity, self.mass)
+
+    def centring_loss(self, importance: Array) -> float:
+        """n / (n − 1), averaged over the strata: residuals about a stratum's own mean vary too little.
+
+        n counts a stratum's clusters, or its rows if they are all of one cluster.
+        """
+        per_row, per_cluster = quotient(np.array(self[2:]), self.mass**2)
+        lost = np.minimum(np.where(per_cluster < 1 - 1e-9, per_cluster, per_row), 0.9)
+        return float(importance @ (1 / (1 - lost)) / importance.sum()) if importance.any() else 1.0
 
 
-def squared_weights(rows: AuditRows, mass: Array) -> list[Array]:
-    """Terms that add up, in each stratum, to the squared weights of its rows, and of its clusters."""
-    of_rows = weighted(mass, rows.weights)
-    if rows.cluster is None or rows.stratum is None:
-        return [of_rows, of_rows]
-    cell, _ = cell_numbers([rows.cluster, rows.stratum])
-    return [of_rows, mass * np.bincount(cell, mass)[cell]]
+class Centred(NamedTuple):
+    """The centred columns of every block, and their sums over all rows."""
+
+    columns: Blocks[Any]
+    centring: Any
+    widths: list[int]  # how many come from each sensitive column
+    scatter: Array
+    scale: Array  # its diagonal before centring
+    covariances: Array  # with the residuals
 
 
-def centring_loss(mass: Array, squares: Sequence[Array], importance: Array) -> float:
-    """n / (n − 1), averaged over the strata: residuals about a stratum's own mean vary too little.
-
-    n counts a stratum's clusters, or its rows if they are all of one cluster.
-    """
-    per_row, per_cluster = ratio(np.array(squares), mass**2)
-    lost = np.minimum(np.where(per_cluster < 1 - 1e-9, per_cluster, per_row), 0.9)
-    return float(importance @ (1 / (1 - lost)) / importance.sum()) if importance.any() else 1.0
-
-
-def _moment(study: AuditData, rate: Rate, spline: bool) -> Moment | None:
-    if not study.cells.sum(lambda rows: np.count_nonzero(rate.among(rows))):
+def measure_parity(data: AuditData, basis: Basis, measure: Measure) -> Parity | None:
+    """None for a measure that has no rows, like the precision of a model that selects no one."""
+    rows = data.cells.map(with_a_group, data.columns)
+    strata = rows.sum(_stratum_sums, measure, data.strata)
+    if not strata.mass.any():
         return None
-    population = Population(study.cells.map(AuditRows.people, rate.given), study.columns, 0, 0, labelled=True)
-    return make_moment(population, make_bases(study.columns, spline=spline), rate.label)
-
-
-def _stratum_sums(rows: AuditRows, block: MomentRows, rate: Rate, strata: int) -> tuple[Array, Array, Array]:
-    mass = rows.mass * rate.among(rows)
-    quantity = rate.quantity(rows)
-    return (
-        rows.by_stratum([mass, mass * quantity, *squared_weights(rows, mass)], strata),
-        rows.by_stratum(list(weighted(block.columns, rows.counts)), strata),
-        block.columns @ weighted(quantity, rows.counts),
+    residuals = rows.map(
+        lambda block: (measure.quantity(block) - block.of_stratum(strata.means)) * measure.among(block)
     )
+    variation = rows.sum(lambda block, r: block.by_stratum([block.mass * r * r], data.strata)[0], residuals)
+    centred = (_centre_sums if basis.is_sparse else _centre_rows)(rows, basis, measure, residuals, data.strata)
+    variance = None if isinstance(measure, Share) else float(variation.sum() / strata.mass.sum())
+    terms = rows.map(_terms, centred.columns, residuals, measure, strata, variance).keep()
+    importance = variation
+    if data.strata > 1 and not basis.is_sparse:
+        precisions = quotient(np.ones(len(centred.scale)), centred.scatter.diagonal())
+        importance = rows.sum(_information, terms, precisions, data.strata)
+
+    dependence = {}
+    for column, end, width in zip(data.columns, np.cumsum(centred.widths), centred.widths, strict=True):
+        own = slice(end - width, end)
+        fitted, _ = quadratic_form(centred.scatter[own, own], centred.covariances[own], centred.scale[own])
+        correlation = min(fitted / variation.sum(), 1) ** 0.5 if variation.any() else 0.0
+        dependence[column.name] = Dependence(float(correlation), float(fitted / strata.mass.sum()) ** 0.5)
+    has_restored = data.strata > 1 and data.clusters is not None
+    return Parity(terms, centred.centring, strata.centring_loss(importance), has_restored, dependence)
 
 
-def _terms(rows: AuditRows, block: MomentRows, rate: Rate, means: Array, rates: Array, varies: Array) -> Terms:
-    columns, among, expected = block.columns, rate.among(rows), rows.of_stratum(rates)
-    if rows.stratum is not None:
-        columns = (columns - weighted(rows.of_stratum(means), block.weights)) * varies[:, None]
-    residuals = (rate.quantity(rows) - expected) * among
-    return Terms(columns, residuals, expected * (1 - expected) * among, rows.weights, rows.counts, rows.cluster)
+def parity_test(parities: Sequence[Parity], small_sample: bool) -> JointTest:
+    """Several rates are tested as one vector, because a cluster's rows may count in both."""
+    if not parities:
+        return JointTest(0.0, 0, 1.0, "none")
+    terms = reduce(lambda left, right: left.map(stack, right), (each.terms for each in parities))
+    inflation = max(each.inflation for each in parities)
+    restore = small_sample and parities[0].has_restored and inflation >= SMALL_STRATA
+    if parities[0].centring is None:
+        return joint_test(terms, small_sample, inflation, restore)
+    return sparse_test(terms, sparse.block_diag([each.centring for each in parities], "csr"), inflation, restore)
+
+
+def _stratum_sums(rows: AuditRows, measure: Measure, strata: int) -> Strata:
+    mass = rows.mass * measure.among(rows)
+    of_rows = of_clusters = weighted(mass, rows.weights)
+    if rows.cluster is not None and rows.stratum is not None:
+        of_clusters = mass * rows.unit_mass(mass, rows.units_within(rows.stratum))
+    return Strata(*rows.by_stratum([mass, mass * measure.quantity(rows), of_rows, of_clusters], strata))
+
+
+def _centre_rows(
+    rows: Blocks[AuditRows], basis: Basis, measure: Measure, residuals: Blocks[Array], strata: int
+) -> Centred:
+    """Each column minus its mean in the row's stratum, among the rows where it is known, and zero elsewhere."""
+    parts = rows.map(basis.parts)
+    counted = rows.map(lambda block: [known & measure.among(block) for known in basis.known(block)])
+
+    def totals(block: AuditRows, own: list[Array], masks: list[Array]) -> list[Array]:
+        masses = (block.mass * mask for mask in masks)
+        return [block.by_stratum([mass, *(part * mass)], strata) for part, mass in zip(own, masses, strict=True)]
+
+    means = [quotient(each[1:], each[0]) for each in rows.sum(totals, parts, counted)]
+
+    def centre(block: AuditRows, own: list[Array], masks: list[Array]) -> Array:
+        return np.concatenate(
+            [(part - block.of_stratum(mean)) * mask for part, mean, mask in zip(own, means, masks, strict=True)]
+        )
+
+    def sums(block: AuditRows, columns: Array, own: list[Array], r: Array) -> tuple[Array, Array, Array]:
+        heavy, mass = columns * block.mass, block.mass * measure.among(block)
+        return heavy @ columns.T, np.concatenate([part**2 @ mass for part in own]), heavy @ r
+
+    columns = rows.map(centre, parts, counted)
+    scatter, raw, covariances = rows.sum(sums, columns, parts, residuals)
+    varies = scatter.diagonal() > DEPENDENT**2 * raw  # a constant column keeps only its mean's rounding
+    if not varies.all():
+        columns = columns.map(lambda block: block * varies[:, None])
+    widths = [len(each) for each in means]
+    return Centred(columns, None, widths, scatter * varies, scatter.diagonal() * varies, covariances)
+
+
+def _centre_sums(
+    rows: Blocks[AuditRows], basis: Basis, measure: Measure, residuals: Blocks[Array], strata: int
+) -> Centred:
+    """The same, for sparse columns. Below them stand indicators of the strata, one set for each sensitive column."""
+
+    def raw(block: AuditRows) -> Any:
+        stratum = np.zeros(len(block.y), np.intp) if block.stratum is None else block.stratum
+        below = [indicators(stratum, strata, known) for known in basis.known(block)]
+        return scale_rows(sparse.vstack([*basis.parts(block), *below], format="csc"), measure.among(block))
+
+    def sums(block: AuditRows, columns: Any, r: Array) -> tuple[Any, Array]:
+        heavy = scale_rows(columns, block.mass)
+        return heavy @ columns.T, heavy @ r
+
+    columns = rows.map(raw).keep()
+    gram, covariances = rows.sum(sums, columns, residuals)
+    widths = rows.collect(
+        lambda block: [part.shape[0] for part in basis.parts(block.where(np.arange(len(block.y)) < 1))]
+    )[0]
+    width, source, diagonal, entries = (
+        sum(widths),
+        np.repeat(np.arange(len(widths)), widths),
+        gram.diagonal(),
+        gram.tocoo(),
+    )
+    own = entries.row < width
+    own[own] = source[entries.row[own]] == (entries.col[own] - width) // strata
+    means = quotient(entries.data[own], diagonal[entries.col[own]])
+    places = np.append(np.arange(width), entries.row[own]), np.append(np.arange(width), entries.col[own])
+    centring = sparse.csr_array((np.append(np.ones(width), -means), places), shape=(width, len(diagonal)))
+    scatter = (centring @ gram @ centring.T).toarray()
+    return Centred(columns, centring, widths, scatter, diagonal[:width], centring @ covariances)
+
+
+def _terms(
+    rows: AuditRows, columns: Any, residuals: Array, measure: Measure, strata: Strata, variance: float | None
+) -> Terms:
+    among, expected = measure.among(rows), rows.of_stratum(strata.means)
+    if variance is not None:  # a quantity is scaled to vary as a fair coin does, so that one score test serves both
+        residuals, expected = residuals / (2 * variance**0.5 or 1), np.array(0.5 * (variance > 0))
+    restored = None
+    if rows.cluster is not None and rows.stratum is not None:
+        own = rows.unit_mass(rows.mass * among, rows.units_within(rows.stratum))
+        restored = residuals * restoring_factor(quotient(own, rows.of_stratum(strata.mass)))
+    columns = (scale_rows if sparse.issparse(columns) else weighted)(columns, rows.weights)
+    variances = (expected * (1 - expected)).clip(0) * among
+    return Terms(columns, residuals, variances, rows.weights, rows.counts, rows.cluster, restored)
 
 
 def _information(rows: AuditRows, terms: Terms, precisions: Array, strata: int) -> Array:
     """How much each stratum adds to the test: nothing, if it holds only one group or only one outcome."""
     shares = precisions @ terms.columns**2 * weighted(terms.variances, rows.counts)
     return rows.by_stratum([shares], strata)[0]
-
-
-def measure_parities(study: AuditData, rates: dict[str, Rate], spline: bool) -> dict[str, Parity]:
-    """A rate that has no rows, like the precision of a model that selects no one, is left out."""
-    moments: dict[tuple[str, int | None], Moment | None] = {}
-    found = {}
-    for name, rate in rates.items():
-        if (rate.given, rate.label) not in moments:
-            moments[rate.given, rate.label] = _moment(study, rate, spline)
-        if moment := moments[rate.given, rate.label]:
-            found[name] = _parity(study, moment, rate)
-    return found
-
-
-def _parity(study: AuditData, moment: Moment, rate: Rate) -> Parity:
-    (mass, hits, *squares), sums, products = study.cells.sum(_stratum_sums, moment.rows, rate, study.strata)
-    means, rates = ratio(sums, mass), ratio(hits, mass)
-    scatter = moment.scatter * moment.size - means @ sums.T
-    varies = scatter.diagonal() > DEPENDENT * moment.size * moment.scatter.diagonal()
-    variation, covariances = hits * (1 - rates), products - sums @ rates
-    dependence = {}
-    for column in study.columns:
-        own = varies & (np.array(moment.sources) == column.name)
-        fitted = covariances[own] @ solve_semidefinite(scatter[own][:, own], covariances[own])
-        correlation = min(fitted / variation.sum(), 1) ** 0.5 if variation.any() else 0.0
-        dependence[column.name] = Dependence(float(correlation), float(fitted / moment.size) ** 0.5)
-    terms = study.cells.map(_terms, moment.rows, rate, means, rates, varies).keep()
-    importance = study.cells.sum(_information, terms, ratio(varies, scatter.diagonal()), study.strata)
-    return Parity(terms, centring_loss(mass, squares, importance), dependence)
-
-
-def parity_test(parities: list[Parity], small_sample: bool) -> JointTest:
-    """Several rates are tested as one vector, because a cluster's rows may count in both."""
-    if not parities:
-        return JointTest(0.0, 0, 1.0, "none")
-    terms = reduce(lambda left, right: left.map(stack, right), (each.terms for each in parities))
-    return joint_test(terms, small_sample, max(each.inflation for each in parities))

@@ -1,7 +1,6 @@
 """Multicalibration: a test and an error for everyone, for each group, and for the groups' intersections."""
 
 from collections.abc import Iterator
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +9,14 @@ from ..base.blocks import Array, take, total
 from ..base.linalg import DEPENDENT, inverse_root
 from ..el import chi2_bound
 from ..el.reference import scatter
-from .calibration import Baseline, baseline, calibration_terms
+from .blocks import AuditRows
+from .calibration import Baseline, baseline, calibration_terms, with_outcomes
+from .groupings import Grouping, members
+from .inputs import AuditData
 from .joint import JointTest, NullSums, Score, Terms, moment_sample, null_sums, tail_sums
-from .rows import AuditRows, cell_numbers
-from .study import AuditData
 
-MAX_CROSSED = 3  # columns in an intersection
 MIN_INTERSECTION = 20  # rows; a smaller one could show little, and would weaken the others' tests
 PLENTY = 100  # rows in the smaller cell, from which a subgroup measures its own covariance
-
-Key = tuple[int, ...]  # a group's number in each of the columns crossed
 
 
 class Subgroup(NamedTuple):
@@ -46,15 +43,10 @@ class Sums(NamedTuple):
         return self.scatter if self.null.smallest_cell >= PLENTY else self.null.covariance(everyone)
 
 
-def _split(rows: AuditRows, names: list[str], base: Baseline) -> dict[Key, tuple[Terms, Sums]]:
-    bands = [rows.sensitive[name] for name in names]
-    cell, examples = cell_numbers(bands or [np.zeros(len(rows.y), int)])
-    places = np.split(np.argsort(cell, kind="stable"), np.cumsum(np.bincount(cell)))
+def _split(rows: AuditRows, grouping: Grouping | None, base: Baseline) -> dict[int, tuple[Terms, Sums]]:
+    codes = np.zeros(len(rows.y), np.intp) if grouping is None else grouping.codes(rows)
     bare = rows._replace(sensitive={}, stratum=None)
-    return {
-        tuple(int(band[example]) for band in bands): _summed(take(bare, at), base)
-        for example, at in zip(examples, places, strict=False)
-    }
+    return {group: _summed(take(bare, at), base) for group, at in members(codes).items()}
 
 
 def _summed(rows: AuditRows, base: Baseline) -> tuple[Terms, Sums]:
@@ -65,8 +57,8 @@ def _summed(rows: AuditRows, base: Baseline) -> tuple[Terms, Sums]:
     return terms, Sums(null_sums(terms), seen, (line * mass) @ line.T, total(rows.counts, len(p)), totals)
 
 
-def _tails(block: dict[Key, tuple[Terms, Sums]], scores: dict[Key, Score]) -> dict[Key, Array]:
-    return {key: tail_sums(terms, scores[key]) for key, (terms, _) in block.items()}
+def _tails(block: dict[int, tuple[Terms, Sums]], scores: dict[int, Score]) -> dict[int, Array]:
+    return {key: tail_sums(terms, scores[key]) for key, (terms, _) in block.items() if key in scores}
 
 
 def _describe(name: str, sums: Sums, covariance: Array, test: JointTest, tolerance: float) -> Subgroup:
@@ -78,19 +70,23 @@ def _describe(name: str, sums: Sums, covariance: Array, test: JointTest, toleran
     return Subgroup(name, sums.rows, score, outcome, error, float(widest * (1 + tolerance / variance)) ** 0.5, test)
 
 
-def subgroups(study: AuditData, tolerance: float) -> Iterator[Subgroup]:
+def subgroups(data: AuditData, tolerance: float) -> Iterator[Subgroup]:
     """All take the score test, which suits any size and needs only sums."""
-    base = baseline(study)
-    for crossed in range(MAX_CROSSED + 1):
-        for columns in combinations(study.columns, crossed):
-            parts = study.scores.map(_split, [column.name for column in columns], base).keep()
-            pooled = parts.sum(lambda block: {key: sums for key, (_, sums) in block.items()})
-            if not columns:
-                everyone = pooled[()].null
-            covariances = {key: sums.covariance(everyone) for key, sums in pooled.items()}
-            scores = {key: Score.of(sums.null, covariances[key]) for key, sums in pooled.items()}
-            for key, tail in sorted(parts.sum(_tails, scores).items()):
-                if crossed < 2 or pooled[key].rows >= MIN_INTERSECTION:
-                    name = " & ".join(f"{c.name}={c.bands[k]}" for c, k in zip(columns, key, strict=True))
-                    test = scores[key].test(tail)
-                    yield _describe(name or "everyone", pooled[key], covariances[key], test, tolerance)
+    rows = with_outcomes(data.sliced_rows, data).keep()
+    base = baseline(rows)
+    for grouping in [None, *(each for each in data.groupings if each.kind != "tails")]:
+        parts = rows.map(_split, grouping, base).keep()
+        pooled = parts.sum(lambda block: {group: sums for group, (_, sums) in block.items()})
+        if grouping is None:
+            everyone, names = pooled[0].null, {0: "everyone"}
+        else:
+            least = MIN_INTERSECTION * (grouping.kind == "intersection")
+            names = {
+                group: " & ".join(f"{each.column}={name}" for each, name in zip(grouping.divisions, named, strict=True))
+                for group, (named, known) in enumerate(zip(grouping.parts, grouping.known, strict=True))
+                if known and group in pooled and pooled[group].rows >= least
+            }
+        covariances = {group: pooled[group].covariance(everyone) for group in names}
+        scores = {group: Score.of(pooled[group].null, covariances[group]) for group in names}
+        for group, tail in sorted(parts.sum(_tails, scores).items()):
+            yield _describe(names[group], pooled[group], covariances[group], scores[group].test(tail), tolerance)

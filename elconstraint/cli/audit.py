@@ -1,62 +1,57 @@
 """`elconstraint audit`"""
 
+import hashlib
 from argparse import Namespace
-from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from ..auditing import audit
 from ..auditing.verdicts import DISPARITY
-from ..base.errors import InputError, choose, listing
-from ..data.align import align, is_dask
+from ..base.errors import InputError, choose
+from ..data.align import is_dask
 from ..data.files import merge_spellings
-from ..data.levels import level_name, match_levels
-from ..data.outcome import Classes, read_classes
-from ..data.table import Table
+from ..data.levels import level_name
+from ..data.outcome import Classes, order_classes, require_positive
+from ..data.proxy import Proxy
 from ..model import LinearModel
 from ..result.file import load
 from .arguments.shared import given
 from .console import Exit, print_json, progress, tell
-from .inputs import read, role_columns
+from .inputs import read
 from .predict import predictions
 
 TRUTHS = {"0": False, "false": False, "1": True, "true": True}
 
 
 def run(args: Namespace) -> Exit:
-    model = _model(args)
+    named, model = _columns(args), _model(args)
     features = model.encoding.columns if model else []
     categories = [feature.name for feature in model.encoding.categorical] if model else []
-    named = [*role_columns(args), *args.strata, *filter(None, [args.prediction, args.probability])]
     ids = [args.clusters] if args.clusters else []
     written = read(args, [*named, *ids, *features], text=[*args.categorical, *ids, *categories])
     # The model matches categories by its own rules, so it gets the rows as they were written.
     table = merge_spellings(written, but=[name for name in written.columns if name not in named])
 
-    positive = model.classes.positive if model and model.classes and args.positive is None else args.positive
-    classes = read_classes(align(y=table[args.label]).tables["y"], positive)
-    if model:
-        decisions, scores = _on_rows(written, partial(_by_model, model=model, classes=classes))
-    elif args.cutoff is not None:
-        cut = partial(_by_cutoff, name=args.prediction, cutoff=args.cutoff, classes=classes)
-        decisions, scores = _on_rows(table, cut)
-    else:
-        decisions, scores = _spelt_as(classes, table[args.prediction]), None
+    def column(name: str | None) -> Any:
+        return None if name is None else table[name]
+
+    audited = {"y_score": column(args.probability), "pos_label": args.positive, "cutoff": args.cutoff}
+    audited["y_pred"] = (
+        _spelt_as(column(args.label), column(args.prediction)) if args.cutoff is None else column(args.prediction)
+    )
     with progress("Auditing"):
         found = audit(
-            table[args.label],
-            decisions,
-            table[args.probability] if args.probability else scores,
-            sensitive_features=table[list(dict.fromkeys(args.sensitive))],
-            pos_label=classes.positive,
+            column(args.label),
+            **(_by_model(written, model, args.positive) if model else audited),
+            sensitive_features=Proxy(table[args.proxy]) if args.proxy else table[list(dict.fromkeys(args.sensitive))],
             reference=_references(args),
-            sample_weight=args.weight and table[args.weight],
+            sample_weight=column(args.weight),
             strata=table[args.strata] if args.strata else None,
-            clusters=args.clusters and table[args.clusters],
+            clusters=column(args.clusters),
             categorical=[name for name in args.categorical if name in args.sensitive],
             continuous=[name for name in args.continuous if name in args.sensitive],
+            bands=dict(args.bands),
             spline=not args.no_spline,
             small_sample=not args.no_small_sample,
             **given(args, "favourable", "tolerance", "alpha", "weight_type"),
@@ -69,23 +64,47 @@ def run(args: Namespace) -> Exit:
     else:
         print(found.summary())
     if args.report:
-        found.to_html(args.report)
+        source = _identify(args.model) if model else f"the column {args.prediction or args.probability}"
+        name = f"{args.model_name}: {source}" if args.model_name else source
+        found.to_html(args.report, model=name, data=_identify(args.data))
     if failed:
         tell("disparity", ", ".join(failed))
     return Exit.DISPARITY if failed else Exit.OK
 
 
+def _columns(args: Namespace) -> list[str]:
+    if bool(args.sensitive) == bool(args.proxy):
+        raise InputError("Name the groups with either --sensitive or --proxy.")
+    if not (args.model or args.prediction or args.probability):
+        raise InputError("Say what to audit, with --prediction, --probability or --model.")
+    roles = [*filter(None, [args.label, args.weight]), *dict.fromkeys(args.sensitive or args.proxy)]
+    if len(set(roles)) < len(roles):
+        raise InputError("--label, --sensitive and --weight must name different columns.")
+    if args.label and args.label in (args.prediction, args.probability):
+        option = "--prediction" if args.label == args.prediction else "--probability"
+        raise InputError(f"{option} and --label name the same column.")
+    return [
+        *roles,
+        *args.categorical,
+        *args.continuous,
+        *args.strata,
+        *filter(None, [args.prediction, args.probability]),
+    ]
+
+
 def _model(args: Namespace) -> LinearModel | None:
-    if not args.model:
-        if args.prediction == args.label:
-            raise InputError("--prediction and --label name the same column.")
-        return None
-    if args.probability or args.cutoff is not None:
+    if args.model and (args.probability or args.cutoff is not None):
         raise InputError("--probability and --cutoff belong to --prediction. A model gives its own scores.")
-    model = load(args.model).model
-    if not model.classes:
-        raise InputError(f"{args.model} is a regression model, and an audit tests decisions.")
-    return model
+    return load(args.model).model if args.model else None
+
+
+def _identify(name: str | Path) -> str:
+    """A file's name, and a digest by which a reader of the report can tell that they have the same file."""
+    path = Path(name)
+    if not path.is_file():
+        return path.name
+    with path.open("rb") as file:
+        return f"{path.name} (SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()})"
 
 
 def _references(args: Namespace) -> Any:
@@ -99,36 +118,33 @@ def _references(args: Namespace) -> Any:
     return args.reference[0]
 
 
-def _spelt_as(classes: Classes, decisions: Any) -> Any:
+def _spelt_as(labels: Any, decisions: Any) -> Any:
     """A text file has no booleans, so True must be told to equal 1, as it does in Python."""
+    if labels is None or decisions is None or is_dask(decisions):
+        return decisions
 
     def truth(value: Any) -> bool | None:
         return TRUTHS.get(level_name(value).casefold())
 
-    labels = {truth(label): label for label in classes}
-    if is_dask(decisions) or set(labels) != {False, True}:
+    spelling = {truth(label): label for label in labels.dropna().unique()[:3]}
+    if set(spelling) != {False, True}:
         return decisions
-    return decisions.map({value: labels.get(truth(value), value) for value in decisions.dropna().unique()})
+    return decisions.map({value: spelling.get(truth(value), value) for value in decisions.dropna().unique()})
 
 
-def _by_model(rows: pd.DataFrame, model: LinearModel, classes: Classes) -> pd.DataFrame:
-    """The audit may count the model's negative class as positive, and the scores then turn round."""
-    predicted = predictions(rows, model)
-    assert model.classes
-    own = match_levels(model.classes, [level_name(label) for label in classes])
-    if -1 in own:
-        raise InputError(f"The model predicts {listing(model.classes)}, but the label holds {listing(classes)}.")
-    if own[1] == 0:
-        predicted.iloc[:, 1] = 1 - predicted.iloc[:, 1]
-    return predicted
-
-
-def _by_cutoff(rows: pd.DataFrame, name: str, cutoff: float, classes: Classes) -> pd.DataFrame:
-    scores = Table(rows, "y_pred").finite(name)
-    return pd.DataFrame({"prediction": classes.decode(scores >= cutoff), "score": scores}, rows.index)
-
-
-def _on_rows(table: Any, decide: Callable[[pd.DataFrame], pd.DataFrame]) -> list[Any]:
-    """The two columns that `decide` gives: decisions and scores."""
-    decided = table.map_partitions(decide, meta=decide(table._meta)) if is_dask(table) else decide(table)
-    return [decided[name] for name in decided.columns]
+def _by_model(table: Any, model: LinearModel, positive: str | None) -> dict[str, Any]:
+    """The model's decisions and scores, as arguments of `audit`."""
+    predict = partial(predictions, model=model)
+    predicted = table.map_partitions(predict, meta=predict(table._meta)) if is_dask(table) else predict(table)
+    if not model.classes:
+        return {"y_score": predicted["prediction"]}
+    if model.classes == order_classes(model.classes, None):  # or else its positive class was named when it was fitted
+        require_positive(model.classes, positive, "an audit")
+    classes: Classes = model.classes if positive is None else order_classes(model.classes, positive)
+    scores, cutoff = (
+        predicted[predicted.columns[1]],
+        model.decision_threshold if model.loss == "logistic" else model.cut,
+    )
+    if classes != model.classes:  # the audit counts the model's negative class as positive, so the scores turn round
+        scores, cutoff = 1 - scores, 1 - cutoff
+    return {"y_pred": predicted["prediction"], "y_score": scores, "cutoff": cutoff, "pos_label": classes.positive}

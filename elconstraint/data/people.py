@@ -87,10 +87,10 @@ def read_population(
     tables = aligned.tables.get("sensitive_features") or next(iter(aligned.tables.values()))
     header = aligned.headers.get("sensitive_features")
     names = header.names if header else names_in_x
-    if header and (proxy := getattr(aligned, "proxy", None)):
+    if header and aligned.proxy is not None:
         if bands:
             raise InputError("A proxy already has groups, so it takes no ", Argument("bands"), ".")
-        columns = [read_proxy(tables, header, proxy)]
+        columns = [read_proxy(tables, header, aligned.proxy)]
     else:
         columns = read_sensitive(tables, names, mass, aligned.rows, categorical, continuous, bands)
 

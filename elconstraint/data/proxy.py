@@ -64,6 +64,9 @@ class Proxy:
     def __getitem__(self, rows: Any) -> "Proxy":
         return self.take(np.arange(len(self))[rows])
 
+    def __array__(self, *_: Any, **__: Any) -> Array:
+        raise InputError("A Proxy is no array of values. It can only be given, on its own, as sensitive_features.")
+
     def __repr__(self) -> str:
         return f"Proxy({self.name!r}, {len(self):,} rows)"
 

@@ -10,14 +10,18 @@ import numpy as np
 
 from ..base.blocks import Array, Blocks, total
 from ..base.errors import Argument, InputError, Place, listing, unknown
-from .levels import MISSING, encode_levels, fold, name_levels
+from .codes import refuse_codes
+from .levels import encode_levels, merge_spellings, name_levels
+from .missing import MISSING, MISSING_WORDS, fold
 from .proxy import proxy_groups, read_probabilities
-from .spread import Distribution, distribution, pool, sample_positions
-from .table import MAX_CODES, MISSING_WORDS, Factor, Table, is_quantity
+from .quantities import MAX_CODES, find_notation
+from .spread import measure_columns
+from .table import Factor, Table
 
 MAX_GROUPS = 200
 MOST_CODES = 30  # more distinct whole numbers than this are surely a quantity
 ROWS_PER_CODE = 20  # and so are fewer of them, if they repeat less than this
+TAILS = (0.02, 0.05, 0.1)  # shares of the rows, at either end of a quantity, that its thirds could hide
 
 # How forms and registers say that a group was not recorded. "None" is not here: it is a religion, and a disability.
 _UNKNOWN = re.compile(
@@ -40,6 +44,7 @@ class SensitiveColumn:
     unknown: tuple[int, ...] = ()  # the numbers of the groups that mean "not known"
     cuts: tuple[float, ...] = ()  # where the user's bands of a quantity begin
     is_proxy: bool = False
+    tails: tuple[float, ...] = ()  # a continuous column's quantiles at TAILS, and then as far from the top
 
     def encode(self, table: Table) -> Array:
         """Each row's group number or its value, or for a proxy the probabilities as groups × rows."""
@@ -61,13 +66,13 @@ class SensitiveColumn:
         """The groups, or for a continuous column the thirds in which its rates are shown."""
         if self.groups:
             return self.groups
-        cuts = self._terciles()
+        cuts = self.terciles
         middle = [f"over {cuts[0]:g} to {cuts[1]:g}"] if len(cuts) == 2 else []
         return (f"up to {cuts[0]:g}", *middle, f"over {cuts[-1]:g}")
 
     def band(self, values: Array) -> Array:
         """Each row's number among `bands`. A proxy has none, and its probabilities come back as they are."""
-        return values if self.groups else np.searchsorted(self._terciles(), values)
+        return values if self.groups else np.searchsorted(self.terciles, values)
 
     def describe(self) -> str:
         if not self.groups:
@@ -77,7 +82,9 @@ class SensitiveColumn:
         missing = f", {self.missing:,} missing" * bool(self.missing) + f" ({listing(words)})" * bool(words)
         return f"{self.name}: {count} group{'s' * (count != 1)}{' by proxy' * self.is_proxy}{missing}"
 
-    def _terciles(self) -> list[float]:
+    @property
+    def terciles(self) -> list[float]:
+        """Where a continuous column's thirds end: two values, or one if many rows tie."""
         return sorted({knot for knot in self.knots[1:-1] if knot < self.knots[-1]}) or [self.knots[0]]
 
 
@@ -119,10 +126,12 @@ def read_sensitive(
     size, surveys = tables.sum(survey, mass)
     for name, (tally, is_text) in zip(unbanded, surveys, strict=True):
         if name not in categorical and _is_continuous(name, tally, bool(is_text), size):
-            values = pool(tables.collect(_sampled, mass, name, rows))
-            columns[name] = SensitiveColumn(name, knots=tuple(values.quantiles([0, 1 / 3, 2 / 3, 1]).tolist()))
+            (spread,) = measure_columns(tables.map(_complete, name), mass, rows)
+            refuse_codes(Place("sensitive_features", name), () if name in continuous else spread.codes)
+            marks = tuple(spread.sample.quantiles([0, 1 / 3, 2 / 3, 1, *TAILS, *(1 - t for t in TAILS)]).tolist())
+            columns[name] = SensitiveColumn(name, knots=marks[:4], tails=marks[4:])
         else:
-            columns[name] = _grouped(name, name_levels(tally))
+            columns[name] = _grouped(name, name_levels(tally if name in categorical else merge_spellings(name, tally)))
     return [columns[name] for name in names]
 
 
@@ -134,14 +143,14 @@ def _tally(table: Table, name: str, as_groups: bool) -> dict[Any, float]:
             present = part[~np.isnan(part)]
             if (present != np.round(present)).any() or len(np.unique(present)) > MOST_CODES:
                 return {...: 1}
-    return table.factor(name).tally()
+    return table.tally(name)
 
 
 def _is_continuous(name: str, tally: dict[Any, float], is_text: bool, size: float) -> bool:
-    levels = [level for level in tally if level is not None]
+    levels = [level for level in tally if level not in (None, MISSING)]
     if ... in tally:
         return True
-    if len(levels) <= MAX_CODES or (is_text and not is_quantity(levels)):
+    if len(levels) <= MAX_CODES or (is_text and not find_notation(tally)):
         return False
     if len(levels) <= MOST_CODES and size >= ROWS_PER_CODE * len(levels):
         raise InputError(
@@ -156,12 +165,10 @@ def _is_continuous(name: str, tally: dict[Any, float], is_text: bool, size: floa
     return True
 
 
-def _sampled(table: Table, mass: Array | None, name: str, rows: int) -> Distribution:
-    values = table.numbers(name)
+def _complete(table: Table, name: str) -> Array:
     advice = "Fill it in, drop those rows, or cut the column into groups with "
-    table.refuse(name, np.isnan(values), "a missing value (NaN)", advice, Argument("bands"), ".")
-    at = sample_positions(table.offset, table.rows, rows)
-    return distribution(table.finite(name)[at], None if mass is None else mass[at])
+    table.refuse(name, np.isnan(table.numbers(name)), "a missing value (NaN)", advice, Argument("bands"), ".")
+    return table.finite(name)[:, None]
 
 
 def _grouped(name: str, rows_by_group: dict[str, float]) -> SensitiveColumn:

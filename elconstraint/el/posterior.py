@@ -23,9 +23,11 @@ class Posterior:
 
     @property
     def mean(self) -> float:
+        """The posterior mean."""
         return float(self.points @ self.mass)
 
     def probability_below(self, value: float) -> float:
+        """The probability of lying below `value`."""
         return float(np.interp(value, self.points, self._cumulative(), left=0, right=1))
 
     def probability_within(self, tolerance: float) -> float:
@@ -34,6 +36,7 @@ class Posterior:
         return self.probability_below(tolerance) - self.probability_below(-tolerance)
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The central interval that holds the share `level` of the mass."""
         check_number("level", level, 0, 1, strict=True)
         low, high = np.interp([(1 - level) / 2, (1 + level) / 2], self._cumulative(), self.points)
         return float(low), float(high)

@@ -1,9 +1,10 @@
 """An empirical-likelihood test of a mean, with its intervals and region."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..base.blocks import Array, Blocks, weighted
 from ..base.errors import InputError, check_number
@@ -16,11 +17,31 @@ from .region import confidence_limit
 
 
 class ELTest:
-    """The test that a sample's mean is `mean`.
+    """An empirical-likelihood test of a mean. `el_test` and `covariance_test` make it.
 
-    `statistic`, `df` and `p_value` are the test; `estimate` and `multiplier` (λ) have an entry for each
-    of `columns`; `weights` are the probabilities on the rows under which the hypothesis holds.
-    With `small_sample`, the statistic is compared with a Bartlett-corrected F instead of χ².
+    Attributes
+    ----------
+    statistic : float
+        T, which is infinite where no weights on the rows give that mean.
+    df : int
+        Its degrees of freedom.
+    p_value : float
+        The chance of as large a statistic, if the mean is as tested.
+    columns : list of str
+        The names of the columns. The next three have an entry for each.
+    mean : array
+        The mean that was tested.
+    estimate : array
+        The sample's own.
+    multiplier : array
+        The paper's λ.
+
+    Examples
+    --------
+    >>> import elconstraint as elc
+    >>> test = elc.el_test([1.0, 2.0, 4.0, 7.0, 11.0], mean=3)
+    >>> test.contains(3), round(float(test.weights.sum()), 6)
+    (True, 1.0)
     """
 
     def __init__(
@@ -49,7 +70,7 @@ class ELTest:
 
     @property
     def weights(self) -> Array:
-        """They sum to 1. Outside the hull no such weights exist, and all are 0."""
+        """The probabilities on the rows that give the tested mean. All are 0 where none can."""
         lam, size, possible = self.multiplier, self._size, np.isfinite(self.statistic)
 
         def of(block: Sample) -> Array:
@@ -58,8 +79,14 @@ class ELTest:
 
         return np.concatenate(self._residuals.collect(of))
 
-    def interval(self, level: float = 0.95) -> Any:
-        """(low, high). With several columns, a row of them for each column taken alone."""
+    def interval(self, level: float = 0.95) -> tuple[float, float] | Array:
+        """Give (low, high). With several columns, a row of them for each column taken alone.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level.
+        """
         bound = self._bound(level, 1)
         limits = [
             confidence_interval(self._sample.map(Sample.column, index), estimate, bound)
@@ -73,13 +100,29 @@ class ELTest:
             raise InputError(f"A posterior needs one column, not {len(self.estimate)}.")
         return posterior(self._sample, self.reference)
 
-    def contains(self, point: Any, level: float = 0.95) -> bool:
-        """Whether `point` lies in the joint confidence region (7)."""
+    def contains(self, point: ArrayLike | Mapping[str, float], level: float = 0.95) -> bool:
+        """Say whether a point lies in the joint confidence region (7).
+
+        Parameters
+        ----------
+        point : float, array-like or dict
+            A mean for each column.
+        level : float, default 0.95
+            The confidence level.
+        """
         statistic = ELTest(self._sample, point, df=self.df).statistic
         return bool(np.isfinite(statistic) and statistic <= self._bound(level, self.df))
 
     def region(self, level: float = 0.95, points: int = 90) -> Array:
-        """`points` × 2 coordinates around the edge of the region, or its shadow on the first two columns."""
+        """Give coordinates around the edge of the region, or of its shadow on the first two columns.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level.
+        points : int, default 90
+            How many, each a row of two numbers.
+        """
         if len(self.estimate) < 2:
             raise InputError("A region needs two columns. For one, use interval().")
         # Directions evenly spaced after whitening give evenly spaced points whatever the units.

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ..base.blocks import Array, Blocks, take, weighted
-from ..data.people import People
 
 MAX_PARTS = 16  # moving rows between k partitions takes k² tasks
 MAX_CELLS = 20_000
 
 
 class AuditRows(NamedTuple):
-    y: Array
-    decision: Array
+    y: Array  # NaN where the outcome is not known
+    decision: Array  # zeros where there are only scores
     score: Array | None
     sensitive: dict[str, Array]
     weights: Array | None  # sampling weights
@@ -26,10 +25,6 @@ class AuditRows(NamedTuple):
     @property
     def mass(self) -> Array:
         return weighted(np.ones(len(self.y)) if self.weights is None else self.weights, self.counts)
-
-    def people(self, label: str = "y") -> People:
-        """As moments read them, with the field `label` as the class that picks their rows."""
-        return People(np.empty(0), getattr(self, label), self.sensitive, self.weights, self.counts)
 
     def where(self, chosen: Array) -> "AuditRows":
         return self if chosen.all() else take(self, np.flatnonzero(chosen))
@@ -43,6 +38,26 @@ class AuditRows(NamedTuple):
     def of_stratum(self, table: Array) -> Array:
         """Each row's entry in a table whose last axis is the strata."""
         return table if self.stratum is None else table[..., self.stratum]
+
+    def units_within(self, codes: Array | None) -> Array | None:
+        """A number for each cluster's rows that share a code. None where each row is a unit of its own."""
+        if self.cluster is None:
+            return None
+        return cell_numbers([self.cluster] if codes is None else [self.cluster, codes])[0]
+
+    def unit_mass(self, mass: Array, units: Array | None) -> Array:
+        """The weight of each row's unit, where `mass` is that of the rows that count."""
+        return weighted(mass > 0, self.weights) if units is None else np.bincount(units, mass)[units]
+
+
+def quotient(numerator: Array, denominator: Array) -> Array:
+    """Zero where the denominator is: an empty cell adds nothing."""
+    return numerator / np.where(denominator > 0, denominator, np.inf)
+
+
+def restoring_factor(share: Array) -> Array:
+    """A unit with this share of a mean pulls the mean towards itself. The factor gives back its residual's spread."""
+    return np.where(share < 1 - 1e-9, 1 - share, 1.0) ** -0.5
 
 
 def unit_totals(values: Array, counts: Array | None, cluster: Array | None) -> Array:
@@ -59,8 +74,8 @@ def unit_counts(counts: Array | None, cluster: Array | None) -> Array | None:
 
 def cell_numbers(columns: Sequence[Array]) -> tuple[Array, Array]:
     """A number for each distinct combination of values, and one row that has it."""
-    cell = np.zeros(len(columns[0]), dtype=np.intp)
-    for column in columns:
+    cell = pd.factorize(columns[0])[0]
+    for column in columns[1:]:
         codes, levels = pd.factorize(column)
         cell = pd.factorize(cell * len(levels) + codes)[0]
     example = np.empty(cell.max(initial=-1) + 1, dtype=np.intp)
@@ -68,30 +83,27 @@ def cell_numbers(columns: Sequence[Array]) -> tuple[Array, Array]:
     return cell, example
 
 
+def _can_count(rows: AuditRows) -> bool:
+    return rows.weights is None and rows.cluster is None and all(each.ndim == 1 for each in rows.sensitive.values())
+
+
 def _counted(rows: AuditRows) -> AuditRows:
-    decided = (2 * rows.y + rows.decision).astype(np.intp)
+    rows = rows._replace(score=None)
+    if not _can_count(rows):
+        return rows
+    decided = (2 * np.nan_to_num(rows.y, nan=2) + rows.decision).astype(np.intp)
     cell, example = cell_numbers(
-        [decided if rows.stratum is None else 4 * rows.stratum + decided, *rows.sensitive.values()]
+        [decided if rows.stratum is None else 6 * rows.stratum + decided, *rows.sensitive.values()]
     )
     return take(rows, example)._replace(counts=np.bincount(cell, rows.counts).astype(float))
 
 
 def counted_cells(rows: Blocks[AuditRows], *, tabulate: bool) -> Blocks[AuditRows]:
     """Rows without their scores, those that are alike merged. `tabulate` adds up the workers' tables of counts."""
-    cells = rows.map(
-        lambda block: (
-            _counted(block._replace(score=None))
-            if block.weights is None and block.cluster is None
-            else block._replace(score=None)
-        )
-    ).keep()
-    if tabulate and not cells.in_memory and cells.sum(_table_size) <= MAX_CELLS:
+    cells = rows.map(_counted).keep()
+    if tabulate and not cells.in_memory and cells.sum(lambda b: len(b.y) if _can_count(b) else np.inf) <= MAX_CELLS:
         return Blocks([_counted(join(*cells.collect(lambda block: block)))])
     return cells
-
-
-def _table_size(rows: AuditRows) -> float:
-    return len(rows.y) if rows.weights is None and rows.cluster is None else np.inf
 
 
 def join(*parts: Any) -> Any:
@@ -101,7 +113,7 @@ def join(*parts: Any) -> Any:
         return {key: join(*(part[key] for part in parts)) for key in first}
     if isinstance(first, AuditRows):
         return AuditRows(*map(join, *parts))
-    return None if first is None else np.concatenate(parts)
+    return None if first is None else np.concatenate(parts, axis=-1)
 
 
 def part_count(rows: Blocks[AuditRows]) -> int:
