@@ -146,7 +146,7 @@ def test_a_collapse_warns_at_once_without_the_unconstrained_fit(monkeypatch, res
     with pytest.warns(elc.FairnessWarning, match="nearly no ranking: its AUC is 0.5"):
         blind = fit(TABLE[["income", "sex"]].assign(noise=np.random.default_rng(5).normal(size=len(Y))))
     assert len(fits) == 1
-    assert "nearly no ranking" in blind.summary().splitlines()[0]
+    assert "nearly no ranking" in blind.summary().splitlines()[0] and "costs most of the ranking" in said(blind)
     assert "nearly no ranking" in result_page(blind).split("<h1>")[1].split("</h1>")[0]
     with pytest.warns(elc.FairnessWarning, match="nearly everyone one decision"):
         assert "nearly everyone" in fit(decision_threshold=0.995).summary().splitlines()[0]
@@ -165,6 +165,14 @@ def test_a_widened_gap_is_said(result):
     gap = np.ptp(pd.Series(widened.predict(X)).groupby(group).mean())
     assert f"widens the gap that it names: the selection rate by sensitive_features spans {gap:.3g}" in said(widened)
     assert "widens" not in said(result)
+    crossed = {"a": group, "b": np.arange(4000) % 2}
+    rule = elc.CovarianceThreshold(0.1, intersect=True)
+    assert "the selection rate by a and b spans" in said(fit(X, y, sensitive_features=crossed, constraints=rule))
+    measured = {
+        "sensitive_features": group + rng.normal(scale=0.01, size=4000),
+        "constraints": elc.CovarianceThreshold(0.2),
+    }
+    assert "has a covariance with sensitive_features of" in said(fit(X, y, **measured))
 
 
 def test_a_separated_category_is_named(result):

@@ -15,7 +15,8 @@ from ..data.sensitive import SensitiveColumn
 from ..fairness.rates import proxy_sums
 from ..result.record import Drivers, Parts
 from ..result.summary import known_groups
-from .evidence import EXACT_RANKS, margins_among, row_counts
+from .ranking import EXACT_RANKS, margins_among
+from .rate_tables import row_counts
 
 # In units of the margin: log odds, or the spread of y in regression.
 SLIGHT = 0.05  # the standard deviation of a column's part, or a part of a gap, below which it is not mentioned

@@ -1,114 +1,97 @@
-"""What a model does on its training rows: its ranking, and its rates group by group."""
+"""The evidence for a model: what it does on its training rows, beside the unconstrained one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..base.blocks import Array, Blocks, weighted
-from ..data.people import People, Population
-from ..data.sensitive import SensitiveColumn
-from ..data.spread import Distribution, distribution, pool
-from ..fairness.criteria import RATES
-from ..fairness.rates import group_rates, group_sums, proxy_sums, rate_parts
-from ..result.record import DECISION_RATES
-
-EXACT_RANKS = 1_000_000  # margins that are sorted; a larger set is thinned to this many
-
-
-def margins_among(population: Population, margins: Blocks[Array], among: Blocks[Array], most: int) -> Distribution:
-    """The margins of the rows that `among` marks, from about `most` of them."""
-
-    def thinned(people: People, z: Array, marked: Array) -> Distribution:
-        rows = np.flatnonzero(marked)
-        step = 1 + int(len(rows) * population.rows / (most * max(len(z), 1)))
-        found = distribution(z[rows[::step]], None if people.mass is None else people.mass[rows[::step]])
-        return found._replace(mass=step * found.mass)
-
-    return pool(population.people.collect(thinned, margins, among))
+from ..base.blocks import Array, Blocks
+from ..data.people import Population
+from ..fairness.scores import PROBABILITY, Decision
+from ..model import LinearModel
+from ..program import Program
+from ..program.applied import AppliedConstraint
+from ..result import Evidence
+from ..result.record import Parts, Side, Unconstrained, fewest_shown
+from . import findings
+from .effects import Effects
+from .ranking import auc
+from .rate_tables import RateTables
 
 
-def auc(population: Population, margins: Blocks[Array], most: int = EXACT_RANKS) -> float:
-    """The chance that a positive row has a higher margin than a negative one. A tie counts half."""
-    classes = (population.people.map(lambda people, label: people.y == label, label) for label in (0, 1))
-    negative, positive = (margins_among(population, margins, among, most) for among in classes)
-    below = np.append(0, np.cumsum(negative.mass))
-    beaten = sum(below[np.searchsorted(negative.values, positive.values, side)] for side in ("left", "right")) / 2
-    pairs = below[-1] * positive.mass.sum()
-    return float(positive.mass @ beaten / pairs) if pairs else np.nan
+def gather(
+    program: Program,
+    population: Population,
+    applied: Sequence[AppliedConstraint],
+    setting: dict[str, Any],
+    model: LinearModel,
+    free: LinearModel | None,
+) -> Evidence:
+    """`free` is the unconstrained model: `model` itself where nothing was asked, and None where its fit failed."""
+    fewest, theta, unit = fewest_shown(setting), model.beta[:-1], program.target.unit
+    tables, effects = RateTables(population, fewest), Effects(program.design, population, fewest)
+    rates, area = {"fair": _rates(tables, program, model)}, _auc(program, population, model)
+    typical, outputs = _typical(effects, program, model), _outputs(program, model)
+    found: list[str] = []
+    unconstrained = None
+    if free and free is not model:
+        rates["unconstrained"] = _rates(tables, program, free)
+        unconstrained = _unconstrained(program, population, free)
+        found += findings.lost_ranking(area, unconstrained.auc)
+        found += findings.widened_gaps(applied, outputs, _outputs(program, free), unit, bool(model.classes))
+        if model.classes:
+            found += findings.decision_findings(rates["fair"], rates["unconstrained"], setting)
+        found += effects.turned_round(theta, free.beta[:-1], unit)
+
+    drivers, rate = [], "selection_rate" if model.classes else "predicted"
+    constrained = {source for each in applied for moment in each.moments for source in moment.sources}
+    for gap in effects.clearest_gaps(rates.get("unconstrained", rates["fair"]), rate, constrained):
+        difference = effects.difference(*gap)
+        drivers.append(effects.drivers(gap, difference, theta, free.beta[:-1] if free else None))
+        if free and free is not model:
+            found += effects.leaning(drivers[-1], difference, theta, free.beta[:-1], unit)
+
+    found += findings.group_findings(population, rates["fair"], fewest)
+    found += findings.small_groups(population, applied)
+    if model.classes and model.encoding.categorical:
+        found += effects.separated_categories()
+    table = pd.concat(rates, names=["model", None]).reset_index(level=0).reset_index(drop=True)
+    return Evidence(table, found, area, unconstrained, tuple(drivers), typical)
 
 
-def row_counts(people: People) -> Array:
-    """How many people each row stands for. A row without weight is no part of the fit."""
-    if people.counts is not None:
-        return people.counts
-    return np.ones(len(people.position)) if people.weights is None else (people.weights > 0).astype(float)
+def _outputs(program: Program, model: LinearModel) -> Blocks[Array]:
+    """Each row's decision at the model's own cut, or its prediction in regression."""
+    margins = program.scores(model.beta)
+    return margins.map(Decision(model.cut)) if model.classes else margins
 
 
-def _by_group(people: People, column: SensitiveColumn | None, quantities: Sequence[Any], mass: Array | None) -> Any:
-    if column is None:
-        return group_sums(np.zeros(len(people.position), np.intp), 1, quantities, mass)
-    values = column.band(people.sensitive[column.name])
-    if column.is_proxy:
-        return proxy_sums(values, quantities, mass)
-    return group_sums(values, len(column.bands), quantities, mass)
+def _auc(program: Program, population: Population, model: LinearModel) -> float | None:
+    return auc(population, program.scores(model.beta)) if model.classes else None
 
 
-def _joined(sums: list[Any], estimate: bool = False) -> Array:
-    """Side by side, everyone's sums and each column's."""
-    return np.hstack([s if isinstance(s, np.ndarray) else s.regression() if estimate else s.weighted for s in sums])
+def _unconstrained(program: Program, population: Population, free: LinearModel) -> Unconstrained:
+    loss, size = program.loss(free.beta), program.target.size
+    penalty = replace(program, quadratic=program.design.roughness).penalty(free.beta)  # but for fairness penalties
+    *theta, intercept = free.beta.tolist()
+    coefficients = dict(zip(free.encoding.names, theta, strict=True))
+    figures = float(loss / size), float((loss + penalty) / size), _auc(program, population, free)
+    return Unconstrained(coefficients, intercept, free.decision_threshold, *figures)
 
 
-class RateTables:
-    """Rates for everyone, then for each group of each sensitive column. A continuous one is cut in thirds.
-
-    A rate of fewer than `fewest` rows is withheld.
-    """
-
-    def __init__(self, population: Population, fewest: int) -> None:
-        self.population, self.fewest = population, fewest
-        self.groupings: list[SensitiveColumn | None] = [None, *population.columns]
-        labels = [("", "everyone"), *((c.name, band) for c in population.columns for band in c.bands)]
-        self.counts = _joined(population.people.sum(_counts, self.groupings))  # of all rows, and of the positive ones
-        self.labels = pd.DataFrame(labels, columns=["column", "group"]).assign(rows=self.counts[0])
-        # Everyone's rates less the other groups' would give a lone group's away, so its rows count in no rate.
-        self.hidden: list[tuple[SensitiveColumn, Array]] = []
-        for column in (column for column in population.columns if not column.is_proxy):
-            rows = self.counts[0, 1:][self.labels["column"][1:] == column.name]
-            if 0 < rows[rows < fewest].sum() < fewest:
-                self.hidden.append((column, rows < fewest))
-
-    def of(self, decisions: Blocks[Array] | None, predicted: Blocks[Array]) -> pd.DataFrame:
-        """`predicted` is each row's probability, or its prediction in regression, where there are no `decisions`."""
-        sums = _joined(self.population.people.sum(_sums, decisions, predicted, self.groupings, self.hidden), True)
-        with np.errstate(all="ignore"):
-            means = {"predicted": sums[1] / sums[0], "observed": sums[2] / sums[0]}
-        rates = group_rates(sums[3:].T)
-        rows, positive = self.counts
-        confusion = np.column_stack([rows - positive, 0 * rows, positive, 0 * rows])
-        shown = {
-            # A regression on a proxy can stray past 0 or 1.
-            name: np.where(rate_parts(confusion, RATES[name])[1] < self.fewest, np.nan, rates[name].clip(0, 1))
-            for name in DECISION_RATES
-        }
-        shown |= {name: np.where(rows < self.fewest, np.nan, values) for name, values in means.items()}
-        return self.labels.assign(**shown)[rows > 0].reset_index(drop=True)
+def _rates(tables: RateTables, program: Program, model: LinearModel) -> pd.DataFrame:
+    if not model.classes:
+        return tables.of(None, program.scores(model.beta))
+    rates = tables.of(_outputs(program, model), program.scores(model.beta, PROBABILITY))
+    return rates if model.loss == "logistic" else rates.assign(predicted=np.nan)
 
 
-def _counts(people: People, groupings: list[SensitiveColumn | None]) -> list[Any]:
-    return [_by_group(people, column, [1.0, people.y == 1], row_counts(people)) for column in groupings]
-
-
-def _sums(
-    people: People,
-    decisions: Array | None,
-    predicted: Array,
-    groupings: list[SensitiveColumn | None],
-    hidden: list[tuple[SensitiveColumn, Array]],
-) -> list[Any]:
-    mass, y = people.mass, np.asarray(people.y)
-    for column, groups in hidden:
-        mass = weighted(~groups[column.band(people.sensitive[column.name])] * 1.0, mass)
-    cells = [0.0] * 4 if decisions is None else list(2 * y + decisions == np.arange(4)[:, None])
-    return [_by_group(people, column, [1.0, predicted, y, *cells], mass) for column in groupings]
+def _typical(effects: Effects, program: Program, model: LinearModel) -> dict[Side, Parts]:
+    """A regression accepts nobody, so its typical row is that of all rows."""
+    theta, margins = model.beta[:-1], program.scores(model.beta)
+    cut = model.cut if model.classes else -np.inf
+    typical: dict[Side, Parts] = {"positive": effects.typical(theta, margins, margins.map(np.greater, cut))}
+    if model.classes:
+        typical["negative"] = effects.typical(theta, margins, margins.map(np.less_equal, cut))
+    return typical

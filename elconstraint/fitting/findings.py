@@ -2,25 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import permutations, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..base.blocks import Array, weighted
+from ..base.blocks import Array, Blocks, weighted
 from ..base.errors import listing
 from ..checks import Observation
 from ..constraints import CovarianceThreshold
 from ..data.people import People, Population
 from ..fairness.bases import Indicators
-from ..fairness.criteria import CRITERIA, RATES
-from ..fairness.moments import column_spreads, group_rows
+from ..fairness.criteria import RATES
+from ..fairness.moments import column_spreads, covariances, group_rows
 from ..fairness.rates import PROXY_ASSUMPTIONS, SMALL_GROUP
 from ..fairness.scores import MARGIN
 from ..model import LinearModel
 from ..program import Program
 from ..program.applied import AppliedConstraint
 from ..result.summary import known_groups
-from .evidence import auc
+from .ranking import auc
 from .verdict import SEPARABLE
 
 FEW = 0.05  # a share of the rows; when fewer get a decision, nearly everyone gets the other
@@ -34,7 +35,7 @@ COMPARED_RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
 
 
 def collapse_warnings(
-    program: Program, population: Population, model: LinearModel, mean_loss: float, rate_is_set: bool
+    program: Program, population: Population, model: LinearModel, mean_loss: float, setting: dict[str, Any]
 ) -> Iterator[str]:
     """Why a model is of little use. Every solve asks, so this reads only the margins at hand."""
     if not model.classes:
@@ -49,7 +50,7 @@ def collapse_warnings(
     selected, positive = population.people.sum(sums, margins, model.cut) / population.size
     decided, observed = (selected, positive) if selected < 0.5 else (1 - selected, 1 - positive)
     # Selecting 4% is no collapse where 4% have the outcome.
-    if not rate_is_set and (decided < HARDLY_ANY or decided < min(FEW, observed / 2)):
+    if setting.get("selection_rate") is None and (decided < HARDLY_ANY or decided < min(FEW, observed / 2)):
         yield f"The model gives nearly everyone one decision: it selects {selected:.1%}."
     if auc(population, margins, GLANCE) < CHANCE_AUC + 0.07 and (area := auc(population, margins)) < CHANCE_AUC:
         yield f"The model has nearly no ranking: its AUC is {area:.3f}."
@@ -77,7 +78,8 @@ def small_groups(population: Population, applied: Sequence[AppliedConstraint]) -
         grouped = [b for b in each.constraint.bases(population) if type(b) is Indicators]  # and so no proxy
         for basis, moment in product(grouped, each.moments):
             among = "" if moment.label is None else f" | y={moment.label}"
-            sizes = zip(basis.groups, population.people.sum(group_rows, basis, moment.label), basis.unknown, strict=True)
+            counts = population.people.sum(group_rows, basis, moment.label)
+            sizes = zip(basis.groups, counts, basis.unknown, strict=True)
             small |= {group + among: rows for group, rows, unknown in sizes if 0 < rows < SMALL_GROUP and not unknown}
     for words, groups in {
         "Left out of the constraint, with too few rows to compare": left_out,
@@ -89,33 +91,39 @@ def small_groups(population: Population, applied: Sequence[AppliedConstraint]) -
             yield f"{words}: {', '.join(named)}."
 
 
+def lost_ranking(area: float | None, free: float | None) -> Iterator[str]:
+    if area is not None and free is not None and area - 0.5 < (free - 0.5) / 2 and free - area > NOTICEABLE:
+        yield f"The constraint costs most of the ranking: the AUC falls from {free:.3f} to {area:.3f}."
+
+
 def widened_gaps(
-    fair: pd.DataFrame, free: pd.DataFrame, applied: Sequence[AppliedConstraint], unit: float | None
+    applied: Sequence[AppliedConstraint], fair: Blocks[Array], free: Blocks[Array], unit: float, classifies: bool
 ) -> Iterator[str]:
-    """Gaps that a constraint names, and that were narrower without it. `unit` is that of a regression."""
-    named = {
-        (source, rate)
-        for each in applied
-        for moment in each.moments
-        for source in moment.sources
-        for rate in (CRITERIA[each.constraint.criterion].rates if unit is None else ["predicted"])
-    }
-    for (column, groups), rate in product(known_groups(fair), (*COMPARED_RATES, "predicted")):
-        large = groups.index[groups["rows"] >= SMALL_GROUP]
-        rows = large if len(large) > 1 else groups.index
-        old, new = (table[rate][rows].max() - table[rate][rows].min() for table in (free, fair))
-        if (column, rate) in named and new > old + WIDER * (unit or 1):
-            words = RATES[rate].words if rate in RATES else "mean prediction"
-            yield (
-                f"The constraint widens the gap that it names: the {words} by {column} spans {new:.3g}, "
-                f"against {old:.3g} without it."
-            )
+    """Gaps that a constraint names, and that were narrower without it, from each row's decision or prediction."""
+    words = (
+        {RATES[rate].label: RATES[rate].words for rate in COMPARED_RATES} if classifies else {None: "mean prediction"}
+    )
+    widened = {}
+    for moment in (moment for each in applied for moment in each.moments):
+        for new, old in zip(moment.group_means(fair), moment.group_means(free), strict=True):
+            after, before = (np.ptp(each.means) if len(each.means) else 0 for each in (new, old))
+            if after > before + WIDER * unit:
+                columns = " and ".join(column.name for column in new.basis.columns)
+                widened[f"the {words[moment.label]} by {columns} spans"] = after, before
+        continuous = {basis.columns[0].name for basis in moment.bases if not isinstance(basis, Indicators)}
+        if continuous:
+            sizes = (np.abs(covariances([moment], each)) for each in (fair, free))
+            for name, after, before, spread in zip(moment.sources, *sizes, column_spreads([moment]), strict=True):
+                if name in continuous and after > before + WIDER * unit * spread:
+                    widened[f"the {words[moment.label]} has a covariance with {name} of"] = after, before
+    for what, (after, before) in widened.items():
+        yield f"The constraint widens the gap that it names: {what} {after:.3g}, against {before:.3g} without it."
 
 
-def decision_findings(fair: pd.DataFrame, free: pd.DataFrame, rate_is_set: bool) -> Iterator[str]:
+def decision_findings(fair: pd.DataFrame, free: pd.DataFrame, setting: dict[str, Any]) -> Iterator[str]:
     """From two tables of `RateTables`."""
     selected, before = fair["selection_rate"].iloc[0], free["selection_rate"].iloc[0]
-    if min(selected, 1 - selected) <= FEW and not rate_is_set:
+    if min(selected, 1 - selected) <= FEW and setting.get("selection_rate") is None:
         advice = " Choose how many to select with selection_rate=." * bool(min(before, 1 - before) <= FEW)
         yield f"The model selects {selected:.1%} of the rows, against {before:.1%} without the constraint.{advice}"
     for column, groups in known_groups(fair[fair["rows"] >= SMALL_GROUP]):

@@ -7,22 +7,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..base.blocks import Array
 from ..base.errors import FairnessWarning
 from ..checks import ConstraintResult
 from ..data.people import Population
-from ..fairness.scores import PROBABILITY, Decision
 from ..model import LinearModel
 from ..program import Outcome, Program
 from ..program.applied import AppliedConstraint
 from ..program.workspace import Workspace
 from ..result import Evidence, Result
-from ..result.record import Parts, Side, Unconstrained, fewest_shown
 from . import findings
-from .effects import Effects
-from .evidence import RateTables, auc
+from .evidence import gather
 from .prices import priced
 from .verdict import Proof, verdict
 
@@ -69,7 +65,7 @@ class Verifier:
         for text in filter(None, (findings.extreme_margins(program, applied, beta) for applied in self.applied)):
             result.notes.append(text)
             warnings.warn(text, FairnessWarning, stacklevel=4)
-        collapse = findings.collapse_warnings(program, self.population, result.model, result.loss, self._rate_is_set)
+        collapse = findings.collapse_warnings(program, self.population, result.model, result.loss, self.setting)
         result.warnings = tuple(collapse)
         if result.warnings and self.fit_unconstrained:
             text = " ".join([*result.warnings, "Its summary compares it with the unconstrained model."])
@@ -79,69 +75,8 @@ class Verifier:
 
     def evidence(self, model: LinearModel) -> Evidence:
         """What `model` does on these rows, beside the unconstrained one."""
-        program, population, fewest = _afresh(self.program), self.population, fewest_shown(self.setting)
-        tables, effects = RateTables(population, fewest), Effects(program.design, population, fewest)
-        rates, area = {"fair": _rates(tables, program, model)}, self._auc(program, model)
-        typical, unconstrained = _typical(effects, program, model), None
-        found: list[str] = []
-        if free := self.fit_unconstrained(model.beta) if self.fit_unconstrained else None:
-            rates["unconstrained"], unconstrained = _rates(tables, program, free), self._unconstrained(program, free)
-            unit = None if model.classes else program.target.unit
-            found += findings.widened_gaps(rates["fair"], rates["unconstrained"], self.applied, unit)
-            if model.classes:
-                found += findings.decision_findings(rates["fair"], rates["unconstrained"], self._rate_is_set)
-            found += effects.turned_round(model.beta[:-1], free.beta[:-1], program.target.unit)
-
-        drivers, reference = [], free if self.fit_unconstrained else model
-        constrained = {source for each in self.applied for moment in each.moments for source in moment.sources}
-        rate = "selection_rate" if model.classes else "predicted"
-        for gap in effects.clearest_gaps(rates.get("unconstrained", rates["fair"]), rate, constrained):
-            difference = effects.difference(*gap)
-            drivers.append(
-                effects.drivers(gap, difference, model.beta[:-1], reference.beta[:-1] if reference else None)
-            )
-            if free:
-                found += effects.leaning(drivers[-1], difference, model.beta[:-1], free.beta[:-1], program.target.unit)
-
-        found += findings.group_findings(population, rates["fair"], fewest)
-        found += findings.small_groups(population, self.applied)
-        if model.classes and model.encoding.categorical:
-            found += effects.separated_categories()
-        table = pd.concat(rates, names=["model", None]).reset_index(level=0).reset_index(drop=True)
-        return Evidence(table, found, area, unconstrained, tuple(drivers), typical)
-
-    @property
-    def _rate_is_set(self) -> bool:
-        return self.setting.get("selection_rate") is not None
-
-    def _auc(self, program: Program, model: LinearModel) -> float | None:
-        return auc(self.population, program.scores(model.beta)) if model.classes else None
-
-    def _unconstrained(self, program: Program, free: LinearModel) -> Unconstrained:
-        loss, size = program.loss(free.beta), program.target.size
-        penalty = replace(program, quadratic=program.design.roughness).penalty(free.beta)
-        *theta, intercept = free.beta.tolist()
-        coefficients = dict(zip(free.encoding.names, theta, strict=True))
-        figures = float(loss / size), float((loss + penalty) / size), self._auc(program, free)
-        return Unconstrained(coefficients, intercept, free.decision_threshold, *figures)
-
-
-def _rates(tables: RateTables, program: Program, model: LinearModel) -> pd.DataFrame:
-    if not model.classes:
-        return tables.of(None, program.scores(model.beta))
-    decisions = program.scores(model.beta).map(Decision(model.cut))
-    rates = tables.of(decisions, program.scores(model.beta, PROBABILITY))
-    return rates if model.loss == "logistic" else rates.assign(predicted=np.nan)
-
-
-def _typical(effects: Effects, program: Program, model: LinearModel) -> dict[Side, Parts]:
-    """A regression accepts nobody, so its typical row is that of all rows."""
-    theta, margins = model.beta[:-1], program.scores(model.beta)
-    cut = model.cut if model.classes else -np.inf
-    typical: dict[Side, Parts] = {"positive": effects.typical(theta, margins, margins.map(np.greater, cut))}
-    if model.classes:
-        typical["negative"] = effects.typical(theta, margins, margins.map(np.less_equal, cut))
-    return typical
+        free = self.fit_unconstrained(model.beta) if self.fit_unconstrained else model
+        return gather(_afresh(self.program), self.population, self.applied, self.setting, model, free)
 
 
 def _unchecked(applied: AppliedConstraint) -> ConstraintResult:
