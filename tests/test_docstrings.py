@@ -15,15 +15,20 @@ def faults(name, thing):
     doc = NumpyDocString(inspect.getdoc(thing) or "")
     if not doc["Summary"]:
         yield f"{name} has no docstring"
-    elif callable(thing) and not (inspect.isclass(thing) and issubclass(thing, BaseException | str)):
-        # The fields of a record that users only read are its Attributes.
-        entries = doc["Parameters"] + doc["Other Parameters"] + doc["Attributes"]
+    elif doc["Attributes"] and not doc["Parameters"]:
+        return  # a record that users read and do not make
+    elif callable(thing) and not is_plain(thing):
+        arguments = {name: each for name, each in inspect.signature(thing).parameters.items() if name != "self"}
+        entries = doc["Parameters"] + doc["Other Parameters"]
         described = {each.strip(" *\\") for entry in entries if entry.desc for each in entry.name.split(",")}
-        arguments = {each for each in inspect.signature(thing).parameters if each != "self" and each[0] != "_"}
-        yield from (f"{name} does not describe {each}" for each in sorted(arguments - described))
-        given = {each.strip(" *\\") for entry in doc["Parameters"] for each in entry.name.split(",")}
-        if not any(each.kind == each.VAR_KEYWORD for each in inspect.signature(thing).parameters.values()):
-            yield from (f"{name} has no argument {each}" for each in sorted(given - arguments))
+        yield from (f"{name} does not describe {each}" for each in arguments if each not in described)
+        if all(each.kind != each.VAR_KEYWORD for each in arguments.values()):
+            yield from (f"{name} has no argument {each}" for each in sorted(described - set(arguments)))
+
+
+def is_plain(thing):
+    """An error, a warning or an enumeration, whose arguments and methods are Python's."""
+    return inspect.isclass(thing) and issubclass(thing, BaseException | str)
 
 
 def own_members(cls):
@@ -40,8 +45,8 @@ def test_docstring(export):
     package, _, name = export.rpartition(".")
     thing = getattr(import_module(package), name)
     found = list(faults(name, thing))
-    if inspect.isclass(thing) and not issubclass(thing, BaseException | str):
+    if inspect.isclass(thing) and not is_plain(thing):
         found += [fault for each, member in own_members(thing) for fault in faults(f"{name}.{each}", member)]
-    if not (inspect.isclass(thing) and issubclass(thing, BaseException)) and ">>>" not in (thing.__doc__ or ""):
+    if not is_plain(thing) and ">>>" not in (thing.__doc__ or ""):
         found.append(f"{name} has no example")
     assert not found, "; ".join(found)

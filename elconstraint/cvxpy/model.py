@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -73,17 +72,15 @@ def scaled_model(program: Program) -> ScaledModel:
     return ScaledModel(scaled, margins, objective, constraints)
 
 
-def build_model(
-    program: Program, start: Array | None, applied: Sequence[AppliedConstraint] = (), named: bool = True
-) -> Any:
+def build_model(program: Program, start: Array | None, applied: Sequence[AppliedConstraint]) -> Any:
     """The problem in the user's units, with `theta` and `intercept`. `applied` has each condition's constraint."""
     scaled, margins, objective, constraints = scaled_model(program)
     units, unit = _units(program), program.target.unit
     anchor = None if program.convex else program_anchor(program, start, np.inf)
-    for condition, behind in zip_longest((each.in_units(unit) for each in program.conditions), applied):
+    for condition, behind in zip((each.in_units(unit) for each in program.conditions), applied, strict=True):
         requirement = Requirement(condition=condition, anchor=anchor)
         # Margins alone do not tell how held-out rows fare, or where a selection rate cuts.
-        if behind and behind.is_calibrated and not behind.held_out and program.selection is None:
+        if behind.is_calibrated and not behind.held_out and program.selection is None:
             constraints.append(Fairness(margins, replace(requirement, **behind._asdict())))
         elif isinstance(condition, Box) and condition.is_convex:
             constraints += box_constraints(margins, condition)

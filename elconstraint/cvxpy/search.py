@@ -45,32 +45,33 @@ class Search:
         if start and self._beats(start, answer) and not self.is_proved and answer.status != cp.USER_LIMIT:
             self._restore(start)
             answer = min(answer, self._attempt([mark.margins.value for mark in self.marks]), key=lambda a: a.cost)
-        proved = self.is_proved = self.is_proved and answer.status != cp.USER_LIMIT
-        doubt = ""
-        if self.best and self._beats(self.best, answer) and not proved:
-            doubt = (
-                f"The search ended as {answer.status!r}" if answer.status not in SOLVED else "The search lost ground"
-            )
-            doubt += ", so this is the best feasible point seen, which may be your start."
-            answer = self.best._replace(
-                status=answer.status if answer.status == cp.USER_LIMIT else cp.OPTIMAL_INACCURATE
-            )
-        elif answer.status == cp.USER_LIMIT:  # CVXPY counts this status as a solution, so leave no unfair one
+        self.is_proved &= answer.status != cp.USER_LIMIT
+        self._restore(answer)
+        status, doubt = (answer.status, "") if self.is_proved else self._settle(answer)
+        if doubt and self.relaxed is not None and (value := self.problem.objective.value) is not None:
+            doubt += f" The optimum lies between its {value:.6g} and {self.relaxed:.6g}."
+        return status, doubt
+
+    def _settle(self, answer: Answer) -> tuple[str, str]:
+        """Put the best feasible point seen in the place of an answer that is worse, and say what is in doubt."""
+        best, limited = self.best, answer.status == cp.USER_LIMIT
+        if best is None and limited:  # CVXPY counts this status as a solution, so leave no unfair one
             self._restore(answer._replace(values=[(leaf, None) for leaf, _ in answer.values]))
             return answer.status, "The search ended as 'user_limit', with no feasible point yet."
-        elif answer.status in SOLVED and self.is_constant:
-            answer = answer._replace(status=cp.OPTIMAL_INACCURATE)
-            doubt = "The only fair model found gives every row the same margin, but for the solver's noise."
-        elif answer.status in SOLVED and self.problem.is_mixed_integer() and not proved:
-            answer = answer._replace(status=cp.OPTIMAL_INACCURATE)
-            doubt = "With integer variables this point is feasible, but another may be better."
-        elif start and start.cost < answer.cost and not proved:  # the same optimum, found more closely before
-            self._restore(answer)
-            answer = answer._replace(values=start.values[: len(self.problem.variables())])
-        self._restore(answer)
-        if doubt and self.relaxed is not None:
-            doubt += f" The optimum lies between its {self.problem.objective.value:.6g} and {self.relaxed:.6g}."
-        return answer.status, doubt
+        # A calibration ends anywhere near its bound, so there a better point on the way is no cause for doubt.
+        is_calibrated = any(each and each.is_calibrated for each in (m.requirement.applied() for m in self.marks))
+        if best and self._beats(best, answer) and not (is_calibrated and answer.status in SOLVED):
+            self._restore(best)
+            how = "at a worse point" if answer.status in SOLVED else f"as {answer.status!r}"
+            doubt = f"The search ended {how}, so this is the best feasible point seen, which may be your start."
+            return cp.USER_LIMIT if limited else cp.OPTIMAL_INACCURATE, doubt
+        if best and best.cost < answer.cost:  # the answer's duals still serve
+            self._restore(answer._replace(values=best.values[: len(self.problem.variables())]))
+        if answer.status in SOLVED and self.is_constant:
+            return cp.OPTIMAL_INACCURATE, "The only fair model found gives every row the same margin, but for noise."
+        if answer.status in SOLVED and self.problem.is_mixed_integer():
+            return cp.OPTIMAL_INACCURATE, "With integer variables this point is feasible, but another may be better."
+        return answer.status, ""
 
     def _beats(self, one: Answer, other: Answer) -> bool:
         return one.cost + (0 if self.problem.is_mixed_integer() else SAME) * max(abs(one.cost), 1e-3) < other.cost
