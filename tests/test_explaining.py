@@ -191,9 +191,10 @@ def test_a_lone_persons_outcome_cannot_be_read_or_worked_out():
 
 
 def test_unknown_and_tiny_groups_are_told_of():
-    sex = TABLE.sex.mask(TABLE.index < 40).mask(TABLE.index >= len(Y) - 7, "x")
+    sex = TABLE.sex.mask(TABLE.index < 40).mask(TABLE.index >= len(Y) - 27, "z").mask(TABLE.index >= len(Y) - 7, "x")
     text = said(fit(TABLE.assign(sex=sex)))
-    assert "unknown in 40 rows" in text and "sex=x (7 rows)" in text and "gap: (missing)" not in text
+    assert "unknown in 40 rows" in text and "gap: (missing)" not in text
+    assert "too few rows to compare: sex=x (7 rows)." in text and "their treatment: sex=z (20 rows)." in text
 
 
 def test_a_proxy_has_rates_and_drivers():

@@ -286,6 +286,7 @@ def test_a_first_release_file_has_a_report_but_no_reasons():
         loaded.reasons(applicants()[0])
 
 
+@pytest.mark.filterwarnings("ignore::elconstraint.DataWarning")
 @pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_a_file_of_each_format_version_predicts_as_it_did(version):
     loaded = elc.load(ROOT / "tests" / "data" / f"model_v{version}.json")

@@ -87,7 +87,7 @@ def small_groups(population: Population, applied: Sequence[AppliedConstraint]) -
             name: rows for name, rows in small.items() if name not in left_out
         },
     }.items():
-        if named := [f"{name} ({rows:.0f} row{'s' * (rows != 1)})" for name, rows in groups.items() if rows]:
+        if named := [f"{name} ({rows:.0f} row{'s' * int(rows != 1)})" for name, rows in groups.items() if rows]:
             yield f"{words}: {', '.join(named)}."
 
 

@@ -63,9 +63,12 @@ def remarks(result: Record) -> list[str]:
 def describe_loss(result: Record) -> str:
     if np.isnan(result.loss):
         return f"unknown; the penalty is {result.setting['penalty']}"
-    text = f"{result.loss:.6f} per row, {result.objective:.6f} with the penalty ({result.setting['penalty']})"
+    text = f"{result.loss:.6g} per row, {result.objective:.6g} with the penalty ({result.setting['penalty']})"
     if free := result.evidence.unconstrained:
-        text += f". That is {max(result.objective - free.objective, 0):.3g} above the unconstrained model"
+        excess = result.objective - free.objective
+        if excess <= 1e-9 * abs(result.objective):
+            return f"{text}. That is no more than the unconstrained model's"
+        text += f". That is {excess:.3g} above the unconstrained model"
         text += "" if result.termination == "optimal" else ", which bounds its distance from the global optimum"
     return text
 
