@@ -17,7 +17,20 @@ MAX_NODES = 2_000
 
 @dataclass(frozen=True)
 class L1:
-    """strength · Σ |scaled θ|, beside the summed loss."""
+    """The lasso, which sets coefficients to exactly zero.
+
+    Parameters
+    ----------
+    strength : float
+        Times the sum of the scaled coefficients' absolute values, beside the summed loss.
+
+    Examples
+    --------
+    >>> import elconstraint as elc
+    >>> result = elc.Problem(elc.german_credit(), "credit", penalties=elc.L1(20), l2=0).solve()
+    >>> bool((result.coef.abs() < 1e-6).mean() > 0.5)
+    True
+    """
 
     strength: float = 1.0
 
@@ -67,7 +80,22 @@ class _BerkPenalty:
             check_number("bandwidth", self.bandwidth, 0, np.inf, strict=True)
 
     def form(self, design: Design, population: Population, spread: float | None) -> Array:
-        """Q such that the penalty is β'Qβ, averaged over pairs of groups. `spread` is y's, in regression."""
+        """Write the penalty as β'Qβ, averaged over pairs of groups.
+
+        Parameters
+        ----------
+        design : Design
+            The features.
+        population : Population
+            The labels and the groups.
+        spread : float or None
+            That of y, in regression.
+
+        Returns
+        -------
+        ndarray
+            Q.
+        """
         pairs = self._pairs(population, spread)
         sums, sizes = design.matrix.sum(pairs.sums, population.people)
         present = np.count_nonzero(sizes)
@@ -96,9 +124,24 @@ class _BerkPenalty:
 
 
 class IndividualPenalty(_BerkPenalty):
-    """strength · mean of d(y, y')(z − z')² over pairs of rows from two groups, beside the mean loss.
+    """The mean of d(y, y')(z − z')² over pairs of rows from two groups, after Berk et al. (2017).
 
-    d is 1 for the same class, or in regression exp(−((y − y') / bandwidth)²), by default in units of sd(y).
+    z is a row's margin, and d is 1 within a class.
+
+    Parameters
+    ----------
+    strength : float
+        Times that, beside the mean loss.
+    column : str, optional
+        The sensitive column whose groups are compared, if there are several.
+    bandwidth : float, optional
+        In regression d is exp(−((y − y') / bandwidth)²), by default with y's standard deviation.
+
+    Examples
+    --------
+    >>> import elconstraint as elc
+    >>> elc.Problem(elc.german_credit(), "credit", sensitive_features="sex", penalties=elc.IndividualPenalty(1)).solve().ok
+    True
     """
 
     def _form(self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array) -> Array:
@@ -108,7 +151,25 @@ class IndividualPenalty(_BerkPenalty):
 
 
 class GroupPenalty(_BerkPenalty):
-    """strength · (mean of d(y, y')(z − z') over the same pairs)², in which opposite errors cancel."""
+    """The squared mean of d(y, y')(z − z') over pairs of rows from two groups, after Berk et al. (2017).
+
+    z is a row's margin, and d is 1 within a class. Unlike in `IndividualPenalty`, opposite errors cancel.
+
+    Parameters
+    ----------
+    strength : float
+        Times that, beside the mean loss.
+    column : str, optional
+        The sensitive column whose groups are compared, if there are several.
+    bandwidth : float, optional
+        In regression d is exp(−((y − y') / bandwidth)²), by default with y's standard deviation.
+
+    Examples
+    --------
+    >>> import elconstraint as elc
+    >>> elc.Problem(elc.german_credit(), "credit", sensitive_features="sex", penalties=elc.GroupPenalty(1)).solve().ok
+    True
+    """
 
     def _form(self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array) -> Array:
         one_way = np.einsum("ard,br->abd", means, means[..., -1])

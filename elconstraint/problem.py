@@ -11,6 +11,7 @@ from .base.errors import Argument, InputError, check_number, choose
 from .base.types import Names, TableLike
 from .constraints import Constraint, EmpiricalLikelihood
 from .data.dataset import read_dataset
+from .data.missing import Missing
 from .fitting.plan import Plan
 from .fitting.training import Training
 from .penalties import L1, Penalty
@@ -110,7 +111,7 @@ class Problem:
         categorical: Names | None = None,
         continuous: Names | None = None,
         bands: Mapping[str, Sequence[float]] | None = None,
-        missing: Iterable[Hashable] | Mapping[str, Iterable[Hashable]] | None = None,
+        missing: Missing | None = None,
         min_rows: int = 5,
         aware: bool = False,
         shapes: bool | str | Sequence[str] = False,

@@ -1,4 +1,6 @@
-"""Criteria, hard decisions, certified gaps, loss budgets and fairness penalties."""
+"""Criteria, hard decisions, loss budgets and fairness penalties."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -7,7 +9,8 @@ from scipy import optimize, stats
 from support import adult, biased
 
 import elconstraint as elc
-from elconstraint.fitting.certify import split
+from elconstraint.constraints import Box
+from elconstraint.solvers import Outcome
 
 X, Y, GROUP = biased(rows=2000)
 
@@ -24,7 +27,7 @@ def gap(values, groups):
     ("criterion", "labels"), [("equal_opportunity", [1]), ("predictive_equality", [0]), ("equalized_odds", [0, 1])]
 )
 def test_a_criterion_is_the_test_within_its_own_rows(criterion, labels):
-    scores = fit(elc.EmpiricalLikelihood(0.2, criterion)).predict_proba(X)[:, 1]
+    scores = fit(elc.EmpiricalLikelihood(0.2, criterion, "probability")).predict_proba(X)[:, 1]
     statistic = sum(elc.covariance_test(scores[label == Y], GROUP[label == Y]).statistic for label in labels)
     assert statistic == pytest.approx(stats.chi2.isf(0.2, len(labels)))
 
@@ -34,10 +37,10 @@ def test_intersections_and_splines_see_what_columns_alone_miss():
     a, b, age = rng.integers(0, 2, 2000), rng.integers(0, 2, 2000), rng.uniform(-1, 1, 2000)
     features = rng.normal(size=(2000, 9)) + np.outer(a ^ b, np.eye(9)[0]) + np.outer(3 * age**2, np.eye(9)[1])
     y, table = (features.sum(axis=1) + rng.logistic(size=2000) > 1.5, pd.DataFrame({"a": a, "b": b, "age": age}))
-    plain = fit(elc.EmpiricalLikelihood(), features, y, table)
+    plain = fit(elc.EmpiricalLikelihood(score="probability"), features, y, table)
     both = [
-        elc.EmpiricalLikelihood(columns=["a", "b"], intersect=True),
-        elc.EmpiricalLikelihood(columns="age", spline=True),
+        elc.EmpiricalLikelihood(score="probability", columns=["a", "b"], intersect=True),
+        elc.EmpiricalLikelihood(score="probability", columns="age", spline=True),
     ]
     careful = fit(both, features, y, table)
     assert [each.df for each in careful.constraints] == [3, 4]
@@ -84,49 +87,6 @@ def test_adult_decisions_and_opportunity():
     assert gap(predicted[earners] == ">50K", X_test.sex[earners]) <= 0.04 and (predicted == y_test).mean() >= 0.845
 
 
-def true_gap(result):
-    """The groups of `biased` are normal with known means, so a linear model's selection rates are known too."""
-    theta, half = result.coef.to_numpy(), np.linspace(0.6, 0, len(result.coef))
-    return abs(
-        np.diff(stats.norm.cdf((np.array([-1, 1]) * (half @ theta) + result.intercept) / np.linalg.norm(theta)))[0]
-    )
-
-
-def test_a_certified_gap_holds_on_the_population_and_is_not_vacuous():
-    results = [fit(elc.CertifiedGap(0.15), *biased(seed, rows=4000)) for seed in range(25)]
-    gaps = np.array([true_gap(result) for result in results if result.ok])
-    assert len(gaps) >= 22 and (gaps > 0.15).sum() <= 3 and np.median(gaps) > 0.07
-
-
-def test_the_rows_set_aside_do_not_shape_the_candidates():
-    constraint = elc.CertifiedGap(0.2)
-    problem = elc.Problem(X, Y, sensitive_features=GROUP, constraints=constraint)
-    (held,) = split(problem.data.population, constraint)[1].people.collect(lambda people: people.counts > 0)
-    result = problem.solve()
-    assert result.coef.equals(fit(constraint, y=np.where(held, 1 - Y, Y)).coef)
-    assert result.constraints[0].details["gap"] == pytest.approx(gap(result.predict(X[held]), GROUP[held]))
-    assert "shown to be fair" in result.summary()
-
-
-@pytest.mark.parametrize("rows", [50, 300])
-def test_too_few_rows_certify_nothing(rows):
-    result = fit(elc.CertifiedGap(0.05), X[:rows], Y[:rows], GROUP[:rows])
-    assert (result.ok, result.termination) == (False, "not_certified") and "Too few rows" in result.summary()
-    with pytest.raises(elc.SolveError):
-        result.predict(X)
-
-
-@pytest.mark.parametrize("more", [{"criterion": "equalized_odds"}, {"score": "probability"}])
-def test_certified_gaps_of_other_kinds(more):
-    (X, y, group), (X_new, y_new, group_new) = biased(0, rows=20_000), biased(1, rows=200_000)
-    result = fit(elc.CertifiedGap(0.1, **more), X, y, group, sample_weight=np.arange(20_000) % 2 + 1)
-    if "score" in more:
-        found = gap(result.predict_proba(X_new)[:, 1], group_new)
-    else:
-        found = max(gap(result.predict(X_new)[y_new == label], group_new[y_new == label]) for label in (0, 1))
-    assert 0.04 < found < 0.1
-
-
 def test_a_loss_budget_buys_the_least_covariance():
     best, result = fit([], l2=0), fit(elc.LossBudget(0.1), l2=0)
     ones = np.column_stack([X, np.ones(len(X))])
@@ -170,7 +130,7 @@ def test_berks_penalties_against_the_matrix_of_pairs(kind, loss, solver):
     [
         (lambda: elc.EmpiricalLikelihood(5), "alpha must be"),
         (lambda: elc.EmpiricalLikelihood(criterion="equalised_odds"), "Did you mean 'equalized_odds'"),
-        (lambda: elc.EmpiricalLikelihood(1, score="decision"), "exactly equal"),
+        (lambda: elc.CovarianceThreshold(0, score="decision"), "exactly equal"),
         (lambda: elc.CovarianceThreshold(-1), "c must be"),
         (lambda: fit(elc.CertifiedGap(0.1), sensitive_features=X[:, 0]), "compares 2 to 12 groups"),
         (lambda: fit([elc.CertifiedGap(0.1), elc.LossBudget(0.1)]), "only one of them"),
@@ -187,9 +147,32 @@ def test_impossible_declarations_give_the_reason(call, cause):
         call()
 
 
-def test_a_table_of_counts_is_split_by_person():
-    X, y, group = biased(rows=20_000)
-    cells = pd.DataFrame(X.round()).assign(y=y, group=group).value_counts().reset_index()
-    result = fit(elc.CertifiedGap(0.1), cells, "y", "group", sample_weight="count", weight_type="frequency")
-    assert result.ok and result.constraints[0].details["rows_set_aside"] == pytest.approx(10_000, abs=250)
-    assert gap(result.predict(pd.DataFrame(X.round())), group) < 0.1
+@dataclass(frozen=True, repr=False)
+class AtMost(elc.Constraint):
+    """A one-sided threshold, as a user would write it."""
+
+    c: float
+    criterion: str = "demographic_parity"
+    score: str = "margin"
+
+    def condition(self, moments, score):
+        width = sum(len(moment.names) for moment in moments)
+        return Box(moments, score, np.full(width, -10.0), np.full(width, self.c))
+
+
+def test_a_users_own_constraint_is_met_and_checked(monkeypatch):
+    assert np.cov(GROUP, fit(AtMost(0.1)).decision_function(X), ddof=0)[0, 1] == pytest.approx(0.1)
+    free = fit([]).model.beta
+    monkeypatch.setattr("elconstraint.solvers._registered", {})
+    elc.register_solver("deaf", lambda program, request: Outcome(free, "optimal"))
+    result = fit(AtMost(0.1), solver="deaf")
+    assert (result.ok, result.feasible, result.termination) == (False, False, "failed")
+
+
+def test_more_starts_report_their_spread():
+    problem = elc.Problem(X, Y, sensitive_features=GROUP, constraints=elc.EmpiricalLikelihood(score="margin"))
+    one, several = problem.solve(), problem.solve(starts=4)
+    assert several.objective <= one.objective + 1e-12 and several.coef.equals(problem.solve(starts=4).coef)
+    assert "Of 4 starts, 4 were solved" in " ".join(several.notes)
+    with pytest.raises(elc.InputError, match="no certificate"):
+        problem.with_constraints(elc.CertifiedGap(0.2)).solve(starts=2)

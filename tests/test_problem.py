@@ -7,11 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import roc_auc_score
 from support import adult, awkward, biased, shared_table
 
 import elconstraint as elc
 
 X, Y, GROUP = biased()
+PROBABILITIES = elc.EmpiricalLikelihood(score="probability")
 seeds = st.integers(0, 2**32 - 1)
 
 
@@ -24,11 +26,16 @@ def selection_ratio(selected, groups):
     return rates.min() / rates.max()
 
 
+def comparable(sensitive):
+    """Two groups of which one has under 10 rows are refused, so such a column becomes a quantity."""
+    return sensitive.apply(lambda s: s + 0.5 if s.nunique() < 13 and (s.value_counts() >= 10).sum() < 2 else s)
+
+
 @pytest.mark.filterwarnings("ignore::elconstraint.FairnessWarning")
 @pytest.mark.parametrize("seed", range(200))
 def test_stricter_is_never_cheaper(seed):
     X, y, sensitive, score, l2 = awkward(seed)
-    problem = elc.Problem(X, y, sensitive_features=sensitive, l2=l2)
+    problem = elc.Problem(X, y, sensitive_features=comparable(sensitive), l2=l2)
     levels = (0, 0.001, 0.05, 0.3, 0.7, 0.99, 1)
     results = [problem.with_constraints(elc.EmpiricalLikelihood(alpha, score=score)).solve() for alpha in levels]
     separable = results[0].objective < 1e-6  # then no optimum exists, and saying so is a right answer
@@ -63,7 +70,7 @@ def test_a_threshold_for_each_column(german):
 
 def test_the_result_reports_the_test_that_users_can_repeat(german):
     features, y, sensitive = german
-    result = fit(features, y, sensitive)
+    result = fit(features, y, sensitive, constraints=PROBABILITIES)
     again, (reported,) = (elc.covariance_test(result.predict_proba(features)[:, 1], sensitive), result.constraints)
     assert (reported.statistic, reported.df, reported.p_value) == pytest.approx((again.statistic, 2, 0.05))
     assert reported.multiplier == pytest.approx(again.multiplier)
@@ -74,8 +81,9 @@ class TestAdult:
         X, y, X_test, y_test = adult()
         result = fit(X, y, "sex")
         predicted = result.predict(X_test)
-        assert (predicted == y_test).mean() >= 0.82
-        assert selection_ratio(predicted == ">50K", X_test.sex) >= 0.8
+        assert (predicted == y_test).mean() >= 0.828
+        assert np.ptp(pd.Series(predicted == ">50K").groupby(X_test.sex).mean()) <= 0.012
+        assert roc_auc_score(y_test, result.decision_function(X_test)) >= 0.87
         assert "reverses a disparity in the true-positive rate" in result.summary()
         assert result.coef.equals(fit(X, y, "sex").coef)
 
@@ -116,7 +124,7 @@ def test_counts_are_repeated_rows(seed):
 
 def test_sampling_weights_have_no_scale_and_keep_the_test_honest():
     weights = np.random.default_rng(0).lognormal(size=len(Y))
-    small, large = fit(sample_weight=weights / 1000), fit(sample_weight=weights * 1000)
+    small, large = (fit(sample_weight=weights * unit, constraints=PROBABILITIES) for unit in (1e-3, 1e3))
     assert small.loss == pytest.approx(large.loss)
     assert elc.covariance_test(small.predict_proba(X)[:, 1], GROUP, sample_weight=weights).p_value == pytest.approx(
         0.05
@@ -135,7 +143,8 @@ def test_every_container_gives_one_model(convert):
 def test_many_rows_take_the_short_cuts_to_the_same_answer():
     X, y, group = biased(rows=140_000, width=20)
     table = pd.DataFrame(X).assign(kind=np.random.default_rng(0).zipf(2, len(y)).clip(max=60).astype(str))
-    result, peer = (elc.Problem(table, y, sensitive_features=group).solve(name) for name in ("ipopt", "slsqp"))
+    problem = elc.Problem(table, y, sensitive_features=group, constraints=PROBABILITIES)
+    result, peer = (problem.solve(name) for name in ("ipopt", "slsqp"))
     assert result.ok and result.objective == pytest.approx(peer.objective, abs=1e-10)
     assert elc.covariance_test(result.predict_proba(table)[:, 1], group).p_value == pytest.approx(0.05)
 
@@ -150,7 +159,7 @@ def test_separable_classes():
 
 @pytest.mark.parametrize("score", ["margin", "probability"])
 def test_more_sensitive_columns_than_features(score):
-    result = fit(X[:, :1], sensitive_features=X[:, :3], constraints=elc.EmpiricalLikelihood(score=score))
+    result = fit(X[:, :1], sensitive_features=X[:, :3], constraints=elc.EmpiricalLikelihood(score=score), aware=True)
     assert result.ok and not result.coef.any()
     assert "model is constant" in result.summary() and "nearly everyone one decision" in result.summary()
 
@@ -196,7 +205,7 @@ def test_missing_and_unseen_values(german):
     gaps.loc[:39, "purpose"] = None
     result = fit(gaps, y, sensitive.assign(sex=sensitive.sex.mask(features.index < 50)))
     assert {"credit_amount=(missing)", "purpose=(missing)"} <= set(result.coef.index)
-    assert "credit_amount 100, purpose 40" in result.summary() and "3 groups, 50 missing" in result.summary()
+    assert "credit_amount 100, purpose 40" in result.summary() and "2 groups, 50 missing" in result.summary()
     filled = gaps.fillna({"credit_amount": gaps.credit_amount.median()})
     difference = result.decision_function(gaps) - result.decision_function(filled)
     assert difference[::10] == pytest.approx(result.coef["credit_amount=(missing)"])
@@ -243,7 +252,7 @@ def test_how_columns_are_read_can_be_overruled(german):
         (lambda t: {"X": t[["sex", "credit"]]}, "no feature columns"),
         (lambda t: {"constraints": 0.05}, "objects such as"),
         (lambda t: {"l2": -1}, "l2 must be"),
-        (lambda t: {"loss": "squared", "y": "age", "constraints": elc.EmpiricalLikelihood()}, "score='margin'"),
+        (lambda t: {"loss": "squared", "y": "age", "constraints": PROBABILITIES}, "score='margin'"),
     ],
 )
 def test_bad_input_names_its_cause(change, cause):
@@ -255,7 +264,7 @@ def test_bad_input_names_its_cause(change, cause):
 def test_the_width_limit_names_the_column():
     table = pd.DataFrame({"postcode": [f"p{i % 6000}" for i in range(20_000)]})
     with pytest.raises(elc.InputError, match="limit is 5,000.*'postcode'"):
-        elc.Problem(table, np.arange(20_000) % 7 == 0)
+        elc.Problem(table, np.arange(20_000) % 7 == 0, min_rows=1)
 
 
 def test_tiny_levels_on_heavy_tails():
@@ -270,6 +279,6 @@ def test_tiny_levels_on_heavy_tails():
 def test_separated_categories_without_a_penalty(german):
     """On halves of the data some categories hold one class, and their coefficients are free to drift."""
     features, y, sensitive = german
-    paper = {"score": "margin", "l2": 0, "fit_intercept": False, "alphas": [0.05], "thresholds": []}
+    paper = {"score": "margin", "l2": 0, "min_rows": 1, "fit_intercept": False, "alphas": [0.05], "thresholds": []}
     runs = elc.compare(features, y, sensitive_features=sensitive, test_size=0.5, repeats=100, **paper).runs
     assert (runs["status"] == "ok").all()

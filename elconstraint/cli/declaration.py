@@ -5,14 +5,16 @@ from typing import Any
 
 from ..base.errors import InputError, listing
 from ..constraints import CertifiedGap, CertifiedRatio, Constraint, LossBudget, TargetGap, TargetRatio
+from ..data.proxy import Proxy
 from ..penalties import L1, GroupPenalty, IndividualPenalty, Penalty
 from .arguments.shared import given
 
 
-def problem_options(args: Namespace) -> dict[str, Any]:
+def problem_options(args: Namespace, table: Any = None) -> dict[str, Any]:
     return {
         "y": args.label,
-        "sensitive_features": args.sensitive,
+        "sensitive_features": Proxy(table[args.proxy]) if args.proxy else args.sensitive,
+        "drop": args.proxy,
         "fit_intercept": not args.no_intercept,
         **given(args, "categorical", "continuous", "weight_type", "loss", "l2", "decision_threshold"),
         "bands": dict(args.bands),

@@ -23,7 +23,7 @@ class Model(NamedTuple):
     l2: float
     solver: str
 
-    def fit(self, table: pd.DataFrame) -> Result:
+    def fit(self, table: pd.DataFrame, **options: Any) -> Result:
         return Problem(
             table,
             "credit",
@@ -31,6 +31,7 @@ class Model(NamedTuple):
             drop="personal_status",  # it gives sex away
             constraints=self.constraints,
             l2=self.l2,
+            **options,
         ).solve(self.solver)
 
     def describe(self) -> str:
@@ -60,6 +61,9 @@ HELD_OUT = {
     "older": f"approved: over {YOUNG}",
     "age_ratio": "  ratio",
 }
+# At a threshold of one half three in four are approved, which leaves little to be unequal about.
+SELECTIVE = {"selection_rate": 0.5, "bands": {"age": [YOUNG + 1]}}
+HELD_OUT_SELECTIVE = {"repaid": "repaid, of the approved"} | {k: v for k, v in HELD_OUT.items() if k != "accuracy"}
 
 
 def run(args: Namespace) -> Exit:
@@ -67,6 +71,7 @@ def run(args: Namespace) -> Exit:
     for name, model in MODELS.items():
         with progress(f"Fitting: {name}"):
             figures[name] = _fitted(model.fit(table)) | _held_out(model, table)
+            figures[name]["approving_half"] = _held_out(model, table, **SELECTIVE)
     if args.json:
         print_json(figures)
         return Exit.OK
@@ -74,15 +79,20 @@ def run(args: Namespace) -> Exit:
     for name, model in MODELS.items():
         print(f"  {name:15}{model.describe()}")
     print("\nIPOPT solves the Pyomo model, and Clarabel the CVXPY one.")
-    for title, rows in {"Fitted on all rows": FITTED, f"Held out, {FOLDS} folds": HELD_OUT}.items():
-        print(_line(f"\n{title:26}", list(figures)))
+    halves = {name: each["approving_half"] for name, each in figures.items()}
+    for title, rows, models in [
+        ("Fitted on all rows", FITTED, figures),
+        (f"Held out, {FOLDS} folds", HELD_OUT, figures),
+        ("The same, approving half", HELD_OUT_SELECTIVE, halves),
+    ]:
+        print(_line(f"\n{title:26}", list(models)))
         for key, label in rows.items():
-            print(_line(f"  {label:24}", [each[key] for each in figures.values()]))
+            print(_line(f"  {label:24}", [each[key] for each in models.values()]))
     for name, each in figures.items():
         if folds := each["folds_with_extreme_margins"]:
             print(
                 f"\nIn {folds} of {FOLDS} folds, {name} holds only because a few rows have extreme margins.\n"
-                "The default EL constrains probabilities, which are bounded."
+                "The default EL constrains the decisions themselves."
             )
     print("\nNext: elconstraint fit --help")
     return Exit.OK
@@ -93,19 +103,20 @@ def _fitted(result: Result) -> dict[str, Any]:
     return {key: getattr(result if hasattr(result, key) else check, key, None) for key in FITTED}
 
 
-def _held_out(model: Model, table: pd.DataFrame) -> dict[str, float]:
+def _held_out(model: Model, table: pd.DataFrame, **options: Any) -> dict[str, float]:
     """Each row is decided by a model that was fitted without it."""
     fold, decisions = np.arange(len(table)) % FOLDS, np.empty(len(table), dtype=object)
     with warnings.catch_warnings(record=True, action="always", category=FairnessWarning) as caught:
         for k in range(FOLDS):
-            decisions[fold == k] = model.fit(table[fold != k]).predict(table[fold == k])
-    extreme = sum(each.category is FairnessWarning for each in caught)
+            decisions[fold == k] = model.fit(table[fold != k], **options).predict(table[fold == k])
+    extreme = sum("extreme margins" in str(each.message) for each in caught)
     approved = pd.Series(decisions == "good")
     women, men = approved.groupby(table["sex"] == "male").mean()
     young, older = approved.groupby(table["age"] > YOUNG).mean()
     accuracy = (table["credit"] == decisions).mean()
     figures = [accuracy, women, men, women / men, young, older, young / older]
-    return dict(zip(HELD_OUT, figures, strict=True), folds_with_extreme_margins=extreme)
+    repaid = (table["credit"] == "good")[approved].mean()
+    return dict(zip(HELD_OUT, figures, strict=True), repaid=repaid, folds_with_extreme_margins=extreme)
 
 
 def _line(label: str, values: list[Any]) -> str:

@@ -15,7 +15,7 @@ def run(args: Namespace) -> Exit:
     constraints, penalties = _constraints(args), [*lasso(args), *fairness_penalties(args)]
     table = read_training_table(args)
     with progress("Encoding"):
-        problem = Problem(table, constraints=constraints, penalties=penalties, **problem_options(args))
+        problem = Problem(table, constraints=constraints, penalties=penalties, **problem_options(args, table))
     del table
     with progress("Solving"):
         result = problem.solve(args.solver, time_limit=args.time_limit, starts=args.starts)

@@ -52,6 +52,7 @@ class Plan:
             raise InputError("The best of several certificates is no certificate, so leave out ", Argument("starts"))
         began, fitter = time.monotonic(), self.training.fitter(solver, request)
         with blas_for(len(fitter.program.ridge)):
+            fitter.notes += self.training.notes
             applied = self._settle_scores(fitter)
             outcome, checked = best_of_starts(fitter, lambda start: self._fit(fitter, applied, start), starts)
             self.training.remember(fitter)

@@ -58,6 +58,14 @@ class Training:
     def has_default_cut(self) -> bool:
         return self.selection_rate is None and self.decision_threshold == 0.5
 
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"Column {name!r} repeats the sensitive column {sensitive!r}, so it is no feature."
+            for name, sensitive in self.data.repeats.items()
+            if name != sensitive
+        ]
+
     def split(self, constraint: Any) -> tuple["Training", Population]:
         """The rows to fit on, and those that a certificate sets aside."""
         fitted, held = split(self.population, constraint)
