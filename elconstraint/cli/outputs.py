@@ -1,10 +1,11 @@
 """The files that a command writes: all of them once it has ended well, or none."""
 
+import io
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 from ..base.atomic import replacing
@@ -27,6 +28,10 @@ def staged(args: Namespace) -> Iterator[Namespace]:
         if any(_overwrites(path, each) for each in inputs):
             raise InputError(f"--{option} {path} would overwrite or change an input. Choose another path.")
     with ExitStack() as stack:
+        if outputs:  # printing comes last, so that a closed pipe cannot cost the files
+            printed = io.StringIO()
+            stack.callback(lambda: print(printed.getvalue(), end="", flush=True))
+            stack.enter_context(redirect_stdout(printed))
         scratch = {option: stack.enter_context(replacing(path)) for option, path in outputs.items()}
         yield Namespace(**vars(args) | scratch)
 

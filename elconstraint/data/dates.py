@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection
 
 from ..base.errors import Argument, InputError
-from .table import MAX_CODES
+from .quantities import MAX_CODES
 
 MONTHS = calendar.month_name[1:]
 MONTH = rf"({'|'.join(MONTHS)}|{'|'.join(name[:3] for name in MONTHS)}|sept)\.?"
-TIME = r"\d\d?:\d\d.*"
+TIME = r"(-?\d+ days?,? \+?)?\d+:\d\d.*"  # of the day, or a duration
 DAYS = (
     r"(19|20)\d\d[-/.](0?[1-9]|1[0-2])([-/.]\d\d?)?",  # 2024-01-31, 2024-01
     r"\d\d?[-/.]\d\d?[-/.](19|20)?\d\d",  # 31.01.2024, 1/31/24

@@ -37,7 +37,7 @@ def as_frame(data: Any, columns: Collection[str] = ()) -> Any:
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
-    return table.to_pandas(types_mapper=_exact_type)
+    return table.to_pandas(types_mapper=exact_type)
 
 
 def without_copies(frame: pd.DataFrame) -> pd.DataFrame:
@@ -53,9 +53,9 @@ def is_decimal(dtype: Any) -> bool:
     return isinstance(dtype, pd.ArrowDtype) and pa.types.is_decimal(dtype.pyarrow_dtype)
 
 
-def _exact_type(kind: pa.DataType) -> pd.ArrowDtype | None:
-    """Left to itself, pandas makes an object of each decimal, and rounds long integers that have a gap among them."""
-    exact = pa.types.is_decimal(kind) or kind in (pa.int64(), pa.uint64())
+def exact_type(kind: pa.DataType) -> pd.ArrowDtype | None:
+    """Left to itself, pandas makes an object of each decimal, and floats of integers that have a gap among them."""
+    exact = pa.types.is_decimal(kind) or pa.types.is_integer(kind)
     return pd.ArrowDtype(kind) if exact else None
 
 

@@ -49,12 +49,21 @@ class Amounts:
         self.present = ~_numpy(pc.is_in(pc.ascii_lower(text), pa.array(MISSING_WORDS)))
         self.unit_codes, self.units = np.zeros(len(text), dtype=int), [""]
         text, self._text = pc.if_else(self.present, text, None), text
-        try:  # plain numbers, as most are, need not be taken apart
-            self.readings = {".": _numpy(text.cast(pa.float64())), ",": _parse(text, ",")}
+        self.bracketed = np.zeros(len(text), dtype=bool)
+        try:
+            self._read_plain(text)
         except pa.ArrowInvalid:
             self._take_apart(text)
         self.words = self.present & np.isnan(self.readings["."]) & np.isnan(self.readings[","])
         self.numbers = self.present & ~self.words
+
+    def _read_plain(self, text: pa.Array) -> None:
+        """Plain numbers, as most are, need not be taken apart. Only a point can mean something else."""
+        point = _numpy(text.cast(pa.float64()))
+        comma = np.where(self.holding("."), np.nan, point)
+        ends_in_three = _numpy(pc.match_like(self._text, "%.___"))
+        comma[ends_in_three] = _parse(text.filter(ends_in_three), ",")
+        self.readings = {".": point, ",": comma}
 
     def _take_apart(self, text: pa.Array) -> None:
         opened, sign, before, number, after, closed = pc.extract_regex(text, AMOUNT).flatten()
@@ -64,6 +73,7 @@ class Amounts:
         signs = np.where(_is(sign, "-") | _is(sign, "−"), -1.0, 1.0)
         # An accountant's ($120) is negative. Without the currency, (120) may as well be a note or a code.
         owed = _is(opened, "(") & _is(closed, ")") & _is(sign, "") & ~_is(before, "")
+        self.bracketed = _is(opened, "(") & _is(closed, ")") & ~owed
         signs = np.where(owed, -1.0, np.where(_is(opened, "") & _is(closed, ""), signs, np.nan))
         self.readings = {mark: signs * _parse(number, mark) for mark in THOUSANDS}
 
@@ -78,8 +88,9 @@ class Amounts:
         point, comma = self.readings["."], self.readings[","]
         return ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
 
-    def holding(self, character: str) -> Array:
-        return _numpy(pc.match_substring(self._text, character))
+    def holding(self, characters: str) -> Array:
+        """The values with any of these characters."""
+        return np.any([_numpy(pc.match_substring(self._text, each)) for each in characters], axis=0)
 
     def usual_unit(self) -> str:
         """The unit of most values, in its longest spelling. A bare 0 has any unit."""
@@ -116,12 +127,12 @@ def find_notation(tally: Mapping[Any, float]) -> Notation | None:
     many = amounts.present.sum() > MAX_CODES
     if not odd.any():
         # Whole numbers that were made text on purpose are codes. A word for "missing" explains why they are text.
-        written_out = amounts.holding(".") | amounts.holding(",")
-        found = bool(unit) or not amounts.present.all() or (many and written_out.any())
+        found = bool(unit) or not amounts.present.all() or (many and amounts.holding(".,").any())
     elif not unit and rows[odd].sum() <= max(1, STRAY * sum(tally.values())) < rows[amounts.numbers].sum():
         found = True
     else:
-        found = many and amounts.numbers.sum() > MOSTLY * amounts.present.sum() and not _are_codes(levels, amounts)
+        mostly = (amounts.numbers | amounts.bracketed).sum() > MOSTLY * amounts.present.sum()
+        found = many and mostly and not _are_codes(levels, amounts)
     return Notation(unit, amounts.shown_mark()) if found else None
 
 

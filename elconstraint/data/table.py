@@ -134,6 +134,17 @@ class Table:
             self.refuse(name, np.isinf(values), "an infinite value")
         return values
 
+    def refuse_fractions(self, name: str, median: float) -> None:
+        """A spreadsheet stores 8.9% as 0.089, which a model of percentages around `median` would take for 0.089%."""
+        if abs(median) > 1 and not isinstance(column := self.column(name), Factor):
+            present = np.abs(column[~np.isnan(column)])
+            if len(present) and 0 < np.median(present) < abs(median) / 25:
+                raise InputError(
+                    Place(self.role, name),
+                    f" holds numbers around {np.median(present):.3g}, and the model was trained on percentages around "
+                    f"{median:.3g}%. If they are fractions, multiply them by 100. If not, write them with a % sign.",
+                )
+
     def matrix(self, names: Sequence[str]) -> Any:
         """Numeric columns side by side, without a copy where the input already has them so."""
         if sparse.issparse(self.data) or (self.is_matrix and not self.missing):
@@ -195,14 +206,14 @@ class Table:
         as_codes = ("name the column under ", Argument("categorical"), " if it holds codes.")
         words = [str(column.levels[at]).strip() for at in np.flatnonzero(amounts.words)[:5]]
         remedy = ("If that means a missing value, say so with ", Argument("missing", words), ". Or correct it, or ")
-        refuse(amounts.words, "text ({}) among its numbers", *remedy, *as_codes)
+        refuse(amounts.words, "{}", "It is text among its numbers. ", *remedy, *as_codes)
         usual = f"numbers in {unit!r}" if unit else "plain numbers"
         if known:
             refuse(amounts.in_other_unit(unit, ""), "another unit ({})", f"The model reads it as {usual}.")
         else:
             refuse(amounts.in_other_unit(unit), "another unit ({})", f"The rest are {usual}. Use one, or ", *as_codes)
         if not mark:  # 1.234 is taken as Python takes it, but for euros
-            doubtful = amounts.in_doubt() & (amounts.holding(",") | amounts.holding("€"))
+            doubtful = amounts.in_doubt() & amounts.holding(",€")
             refuse(doubtful, "a mark ({}) that may be decimal or separate thousands", "Write plain numbers.")
         refuse(amounts.present & np.isnan(values), "another decimal mark ({})", f"The rest have {mark or '.'!r}.")
         return values

@@ -3,7 +3,7 @@
 import io
 from argparse import ArgumentParser, ArgumentTypeError
 
-from .shared import NAMES
+from .shared import NAMES, names
 
 
 def encoding(text: str) -> str:
@@ -20,9 +20,17 @@ def delimiter(text: str) -> str:
     return character
 
 
+def missing(text: str) -> list[str] | dict[str, list[str]]:
+    column, equals, values = text.partition("=")
+    is_by_column = equals and column.strip() and not column.startswith(('"', "<", ">"))
+    return {column.strip(): names(values)} if is_by_column else names(text)
+
+
 def add_reading_options(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "data", metavar="DATA", help="CSV or TSV (also .gz, or - for standard input), xlsx, Parquet or a folder of it"
+        "data",
+        metavar="DATA",
+        help="CSV or TSV (also .gz, or - for standard input), xlsx, Stata, SAS, ARFF, Parquet or a folder of it",
     )
     add = parser.add_argument_group("reading DATA").add_argument
     add("--columns", **NAMES, help="the names of all columns, for a file without a header")
@@ -30,4 +38,12 @@ def add_reading_options(parser: ArgumentParser) -> None:
     add("--encoding", type=encoding, metavar="NAME", help="of a text file (utf-8)")
     add("--delimiter", type=delimiter, metavar="CHAR", help="between fields (detected)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , (detected)")
+    add(
+        "--missing",
+        type=missing,
+        action="append",
+        default=[],
+        metavar="[COL=]V,V",
+        help="words and codes for a missing value, in every column or in one. Write negative codes as --missing=-9,-8",
+    )
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers do the work")

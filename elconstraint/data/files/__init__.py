@@ -1,6 +1,6 @@
 """Tables in files, as people save them."""
 
-from .source import TableFile
+from .source import TableFile, as_written
 from .spellings import merge_spellings
 
-__all__ = ["TableFile", "merge_spellings"]
+__all__ = ["TableFile", "as_written", "merge_spellings"]

@@ -1,7 +1,9 @@
-"""Columns of text as numbers or categories. The work is done once for each distinct cell."""
+"""Cells of text as numbers, where they are plain ones.
+
+What a column means is decided in `data.quantities`, as for any table. A file adds only its decimal mark.
+"""
 
 from collections.abc import Collection
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,9 @@ import pyarrow as pa
 
 from ...base.blocks import Array
 from ...base.errors import InputError
-from ..missing import MISSING_WORDS
-from ..quantities import MAX_CODES
-
-STRAY = 0.01  # words in a smaller share of the rows, among numbers, are mistakes
-THOUSANDS = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}  # for each decimal mark
-WITH_UNIT = r"(-?[$€£¥] ?-?\d[\d., ]*|-?\d[\d., ]*([%$€£¥]| [a-zA-Z]+)|\([$€£¥]?\d[\d., ]*\))"
+from ..missing import MISSING, MissingByColumn, declared_for, is_declared
+from ..quantities import POINT_CURRENCIES, Amounts, find_notation
+from ..table import Table
 
 
 class Column:
@@ -35,82 +34,70 @@ class Column:
 
 
 class NumericColumn(Column):
-    """A column that may hold numbers, read under each decimal mark."""
+    """A column that may hold a quantity."""
 
-    def __init__(self, name: str, cells: pd.Series) -> None:
+    def __init__(self, name: str, cells: pd.Series, declared: list[str]) -> None:
         super().__init__(name, cells)
-        self.present = ~self.levels.str.lower().isin(MISSING_WORDS).to_numpy(bool)
-        self.readings = {mark: _parse(self.levels.where(self.present), mark) for mark in THOUSANDS}
-        self.fits = {mark: ~np.isnan(values) for mark, values in self.readings.items()}
-        self.words = self.present & ~self.fits["."] & ~self.fits[","]
+        self.written = self.levels
+        if declared:
+            words = self.levels[~self.levels.str.fullmatch(r"-?[\d.]+")]  # `Table` sees to the codes
+            self.levels = self.levels.mask(self.levels.isin(words[is_declared(words.tolist(), declared)]), MISSING)
+        self.amounts = Amounts(pa.table({name: self.levels})[name].combine_chunks())
+        self.unit = self.amounts.usual_unit()
+        self.is_plain = not self.unit and not self.amounts.words.any() and not self.amounts.in_other_unit("").any()
 
-    def holds_numbers(self) -> bool:
-        """Whether it is meant to: a stray word or a unit must not turn a quantity into categories."""
-        numbers, words = self.present & ~self.words, self.words
-        if not words.any():
+    def holds_quantity(self) -> bool:
+        if self.is_plain or find_notation(self._tally()):
             return True
-        rows = np.bincount(self.codes)
-        if rows[words].sum() <= max(1, STRAY * len(self.codes)) < rows[numbers].sum():
-            return True
-        amounts = (numbers | self.levels.str.fullmatch(WITH_UNIT).to_numpy(bool)).sum()
-        return amounts > max(MAX_CODES, 0.8 * self.present.sum())
+        self.levels = self.written
+        return False
 
-    def shown_marks(self) -> set[str]:
-        """The decimal mark that most levels cannot be read without, if there is one."""
-        point, comma = self.fits["."], self.fits[","]
-        needs = {".": np.sum(point & ~comma), ",": np.sum(comma & ~point)}
-        return {mark for mark, count in needs.items() if count == max(needs.values()) > 0}
-
-    def as_numbers(self, mark: str | None, assumed: str | None) -> Array:
+    def read(self, mark: str, assumed: str | None) -> Array | pd.Categorical:
         """`mark` is the decimal mark where it is known. `assumed` settles 1.234, but never 1,234."""
-        if self.words.any():
+        doubtful, mark = self.amounts.in_doubt(), mark or "." * bool(assumed and self.unit in POINT_CURRENCIES)
+        unsettled = doubtful & self.amounts.holding(",€") if assumed else doubtful
+        if not mark and unsettled.any():
             raise InputError(
-                f"{self.first(self.words)}, among numbers. Make such cells plain numbers or empty them, or name "
-                "the column under --categorical if it holds codes."
-            )
-        differs = self.fits["."] & self.fits[","] & (self.readings["."] != self.readings[","])
-        if mark is None and assumed:
-            differs &= self.levels.str.contains(",").to_numpy(bool)
-        if mark is None and differs.any():
-            raise InputError(
-                f"{self.first(differs)}, where the mark may be a decimal one or may separate thousands. "
+                f"{self.first(unsettled)}, where the mark may be a decimal one or may separate thousands. "
                 "Say which is the decimal mark, with --decimal . or --decimal ,"
             )
         mark = mark or "."
-        if (misfits := self.present & ~self.fits[mark]).any():
+        values = self.amounts.readings[mark]
+        if (misfits := self.amounts.numbers & np.isnan(values)).any():
             raise InputError(
                 f"{self.first(misfits)}, but the decimal mark is taken to be {mark!r}. Correct such cells, or "
                 "name the mark with --decimal."
             )
-        values = self.readings[mark]
-        whole = (np.abs(values) < 2**53).all() and (values == np.round(values)).all()
-        return (values.astype(np.int64) if whole else values)[self.codes]
+        if self.is_plain:
+            whole = (np.abs(values) < 2**53).all() and (values == np.round(values)).all()
+            return (values.astype(np.int64) if whole else values)[self.codes]
+        # The unit stays, for the model to keep. 1,234 becomes 1234 or 1,2340, which need no word on the mark.
+        settled = self.levels[doubtful].str.replace(rf"(\d[{mark}]\d\d\d)", r"\g<1>0", regex=True)
+        self.levels = self.levels.mask(doubtful, settled.str.replace(rf"(\d)[^\d{mark}](\d)", r"\1\2", regex=True))
+        text = self.as_text()
+        Table(pd.DataFrame({self.name: text}, self.lines), "X").numbers(self.name)  # names stray words and units
+        return text
+
+    def _tally(self) -> dict[Any, float]:
+        tally: dict[Any, float] = {}
+        for level, rows in zip(self.levels.tolist(), np.bincount(self.codes).tolist(), strict=True):
+            tally[level] = tally.get(level, 0) + rows
+        return tally
 
 
-def read_columns(cells: pd.DataFrame, text: Collection[str], decimal: str | None, assumed: str | None) -> pd.DataFrame:
-    """Each column as numbers if it holds them, unless it is named in `text`."""
-    columns: dict[str, Any] = {name: (Column if name in text else NumericColumn)(name, cells[name]) for name in cells}
-    numeric = {name: each for name, each in columns.items() if name not in text and each.holds_numbers()}
-    marks = {name: each.shown_marks() for name, each in numeric.items()}
+def read_columns(
+    cells: pd.DataFrame, text: Collection[str], missing: MissingByColumn, decimal: str | None, assumed: str | None
+) -> pd.DataFrame:
+    """Each column as numbers if it holds plain ones, unless it is named in `text`."""
+    columns: dict[str, Any] = {
+        name: Column(name, each) if name in text else NumericColumn(name, each, declared_for(missing, name))
+        for name, each in cells.items()
+    }
+    marks = {
+        name: each.amounts.shown_mark() for name, each in columns.items() if name not in text and each.holds_quantity()
+    }
+    shown = set(marks.values()) - {""}
+    of_file = shown.pop() if len(shown) == 1 else ""
     for name, column in columns.items():
-        if name in numeric:
-            shown = marks[name] or set().union(*marks.values())
-            columns[name] = column.as_numbers(decimal or (min(shown) if len(shown) == 1 else None), assumed)
-        else:
-            columns[name] = column.as_text()
+        columns[name] = column.read(decimal or marks[name] or of_file, assumed) if name in marks else column.as_text()
     return pd.DataFrame(columns, cells.index, copy=False)
-
-
-def _parse(levels: pd.Series, mark: str) -> Array:
-    """NaN for each level that is no number under this decimal mark."""
-    if mark == ".":
-        with suppress(pa.ArrowInvalid):  # plain numbers, as most are, need no patterns
-            return _floats(levels)
-    whole = rf"(\d+|[1-9]\d?\d?({THOUSANDS[mark]}\d\d\d)+)"
-    number = levels.where(levels.str.fullmatch(rf"[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?", na=False))
-    plain = number.str.replace(THOUSANDS[mark], "", regex=True).str.replace(mark, ".").str.replace("−", "-")
-    return _floats(plain)
-
-
-def _floats(levels: pd.Series) -> Array:
-    return pa.array(levels).cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -1,11 +1,13 @@
 """The cells of a text file or a spreadsheet, as text, before anything is made of them."""
 
+import codecs
 import csv
 import io
 import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +15,7 @@ from typing import Any, NamedTuple
 import clevercsv
 import numpy as np
 import pandas as pd
+import puremagic
 import pyarrow as pa
 import pyarrow.csv
 from python_calamine import CalamineWorkbook
@@ -22,6 +25,8 @@ from ..levels import level_name
 
 TEXT = pd.StringDtype("pyarrow")
 TOP_LINES = 100  # the dialect and the header are looked for in these
+LONGEST_CELL = 2**23  # in bytes
+CONTROL = re.compile("[\x01-\x08\x0e-\x19\x1c\x1d]")  # of what no text holds, a binary file holds much
 
 
 class Grid(NamedTuple):
@@ -31,7 +36,11 @@ class Grid(NamedTuple):
 
 
 def read_delimited(stream: Any, encoding: str, delimiter: str | None) -> Grid:
-    text = io.TextIOWrapper(stream, encoding).read().lstrip("\ufeff").replace("\0", "")
+    content = stream.read()
+    _refuse_binary(content[:4096], encoding)
+    text = io.TextIOWrapper(io.BytesIO(content), encoding).read().lstrip("\ufeff").replace("\0", "")
+    del content
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     top = [line for line in text[: 2**20].split("\n")[:TOP_LINES] if line.strip()]
     if not top:
         return Grid(pd.DataFrame(), {}, None)
@@ -53,7 +62,9 @@ def read_delimited(stream: Any, encoding: str, delimiter: str | None) -> Grid:
     names = [str(j) for j in range(width)]
     table = pa.csv.read_csv(
         pa.py_buffer(text.encode()),
-        pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**23),  # threads lose row numbers
+        pa.csv.ReadOptions(
+            column_names=names, use_threads=False, block_size=LONGEST_CELL
+        ),  # threads lose rows' numbers
         pa.csv.ParseOptions(
             delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
@@ -66,6 +77,17 @@ def read_delimited(stream: Any, encoding: str, delimiter: str | None) -> Grid:
     cells.index = pd.Index(np.delete(lines, list(ragged)), name="line")
     by_line = {int(lines[at]): row for at, row in ragged.items()}
     return Grid(cells, by_line, None if delimiter == ";" else ".")
+
+
+def _refuse_binary(start: bytes, encoding: str) -> None:
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return
+    if len(CONTROL.findall(start.decode(encoding, "ignore"))) > len(start) / 200 or start.startswith(b"%PDF"):
+        kind = next((f" ({match.name})" for match in puremagic.magic_string(start) if match.confidence >= 0.2), "")
+        raise InputError(
+            f"It is a binary file{kind}, not a table of text. The other formats are known by their endings: "
+            "xlsx, xls, ods, parquet, dta, sas7bdat, xpt, arff and gz. Rename, unpack or export it."
+        )
 
 
 def _first_lines(text: str, delimiter: str) -> Iterator[int]:
@@ -90,6 +112,8 @@ def read_sheet(path: Path, sheet: str | None, decimal: str) -> Grid:
         rows = workbook.get_sheet_by_name(sheet or names[0], load_merged_cells=False).to_python(skip_empty_area=False)
 
     def spell(cell: Any) -> str:
+        if isinstance(cell, timedelta):
+            return f"{spell(cell / timedelta(hours=1))} hours"
         return level_name(cell).replace(".", decimal) if isinstance(cell, float) else str(cell)
 
     lines = pd.RangeIndex(1, len(rows) + 1, name="line")

@@ -5,7 +5,7 @@ import gzip
 import sys
 import zlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,19 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from ...base.errors import InputError
+from ..frames import without_copies
+from ..missing import MissingByColumn
 from .columns import read_columns
 from .grid import Grid, read_delimited, read_sheet
-from .header import check_distinct, find_table, match_names
-from .parquet import read_parquet
+from .header import check_distinct, find_table, match_names, name_key
+from .typed import FORMATS, read_folder, read_typed
 
-PARQUET = (".parquet", ".parq", ".pq")
-SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+
+
+def as_written(name: str) -> str:
+    """The name of the copy that `TableFile.read` makes of a column in `copies`."""
+    return f"{name}\0"
 
 
 @dataclass(frozen=True)
@@ -32,33 +38,47 @@ class TableFile:
     encoding: str = "utf-8"
     delimiter: str | None = None
     decimal: str | None = None
+    missing: MissingByColumn = field(default_factory=dict)
 
     def read(
-        self, names: Sequence[str], *, others: bool = False, drop: Sequence[str] = (), text: Collection[str] = ()
+        self,
+        names: Sequence[str],
+        *,
+        others: bool = False,
+        drop: Sequence[str] = (),
+        text: Collection[str] = (),
+        copies: Sequence[str] = (),
     ) -> Any:
         """The columns `names`, and with `others` all the rest but `drop`. Those in `text` are never numbers.
 
-        A folder gives a Dask DataFrame. A text file or a sheet gives one whose index is the line number.
+        The cells of the columns in `copies` are added as they came, under `as_written` names. A folder gives a Dask
+        DataFrame. A text file or a sheet gives one whose index is the line number.
         """
-        path = Path(self.path)
+        path, wanted = Path(self.path), [*names, *copies]
 
-        def select(table: Any) -> Any:
-            table.columns = found = match_names(list(map(str, table.columns)), [*names, *drop])
-            chosen = [name for name in found if name in names or (others and name not in drop)]
+        def select(table: Any) -> tuple[Any, dict[str, Any]]:
+            table = without_copies(table)
+            table.columns = found = match_names(list(map(str, table.columns)), [*wanted, *drop])
+            chosen = [name for name in found if name in wanted or (others and name not in drop)]
             check_distinct(chosen)
-            return table[chosen]
+            copied = {as_written(name): table[name] for name in copies}
+            return table[[name for name in chosen if name in names or name not in copies]], copied
 
         try:
-            if path.is_dir() or path.suffix.lower() in PARQUET:
-                table = read_parquet(path.resolve())
+            if path.is_dir() or path.suffix.lower() in FORMATS:
+                table, keys = read_folder(path.resolve()) if path.is_dir() else (read_typed(path, self.encoding), [])
                 indexed = getattr(table.index, "names", [table.index.name])  # Dask has one level at most
-                return select(table.reset_index() if set(indexed) & set(names) else table)
-            if path.suffix.lower() in SPREADSHEETS:
-                decimal: str | None = self.decimal or "."
-                grid = read_sheet(path, self.sheet, self.decimal or ".")
+                table, copied = select(table.reset_index() if set(indexed) & set(wanted) else table)
+                keys = [name for name in table.columns if name not in text and name_key(name) in map(name_key, keys)]
+                table = table.astype(dict.fromkeys(keys, "float64[pyarrow]")) if keys else table
             else:
-                decimal, grid = self.decimal, self._read_text(path)
-            return read_columns(select(find_table(grid, names, self.columns)), text, decimal, grid.decimal)
+                is_sheet = path.suffix.lower() in SPREADSHEETS
+                grid = read_sheet(path, self.sheet, self.decimal or ".") if is_sheet else self._read_text(path)
+                cells, copied = select(find_table(grid, wanted, self.columns))
+                copied = {name: each.mask(each == "") for name, each in copied.items()}
+                decimal = grid.decimal if is_sheet else self.decimal
+                table = read_columns(cells, text, self.missing, decimal, grid.decimal)
+            return table.assign(**copied) if copied else table
         except UnicodeError as error:
             raise InputError(
                 f"{self._name} is not {self.encoding} text ({error}). If it is text, name its encoding: Excel "
