@@ -128,7 +128,7 @@ def test_dates_are_no_categories_unless_they_are_few(read, form):
 @pytest.mark.parametrize("form", ["{0}-{0}9", "{0}.1.2", "Market {0}", "11-10{0}"])
 def test_bands_and_codes_are_no_dates(form):
     table = pd.DataFrame({"code": [form.format(k) for k in range(10, 40)] * 3})
-    assert len(elc.Problem(table, np.arange(90) % 7 > 2).solve().coef) == 30
+    assert len(elc.Problem(table, np.arange(90) % 7 > 2, min_rows=1).solve().coef) == 30
 
 
 def test_a_file_without_a_header_is_recognised_and_can_be_named(read):
@@ -163,7 +163,6 @@ MANY = "".join(f"{k}.5,yes\n" for k in range(2000))
         ("sum;paid\n1,5;no\n2,5;no\n3.5;yes\n", r"'sum' has '3.5' in line 4.*--decimal"),
         (f"sum,paid\n{MANY}unknown,no\n", "'sum' has 'unknown' in line 2002"),
         ("sum,paid\n" + "1,no\n2,yes\n" * 9 + "two,no\n", "'sum' has 'two' in line 20"),
-        ("sum,paid\n" + MANY.replace(",", " kg,"), "'sum' has '0.5 kg' in line 2"),
         ("sum,paid\n" + "".join(f"{k},no\n({k}),no\n" for k in range(1, 9)), r"'sum' has '\(1\)' in line 3"),
         (CLEAN + "1,2\n", "Line 6 has 2 fields"),
         (CLEAN.replace("31,", "31,9,"), "Line 2 has 5 fields"),

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..base.blocks import Array
+from ..base.errors import Argument
 from .missing import MISSING_WORDS
 
 MAX_CODES = 12  # with more distinct numbers than this, a column is a quantity like age and not a code
@@ -30,6 +31,7 @@ AMOUNT = (
 )
 STARTS_AS_NUMBER = re.compile(r"\W*([A-Z]{1,2}\$|[A-Z]{3} )?\W*\d")
 CODE = re.compile(r"\d+[A-Z]+\d?")  # such as seat 12B
+AS_CODES = ("name the column under ", Argument("categorical"), " if it holds codes.")
 
 
 class Notation(NamedTuple):
@@ -134,6 +136,11 @@ def find_notation(tally: Mapping[Any, float]) -> Notation | None:
         mostly = (amounts.numbers | amounts.bracketed).sum() > MOSTLY * amounts.present.sum()
         found = many and mostly and not _are_codes(levels, amounts)
     return Notation(unit, amounts.shown_mark()) if found else None
+
+
+def advice_on_words(levels: Sequence[Any], words: Array) -> tuple[str | Argument, ...]:
+    found = [str(levels[at]).strip() for at in np.flatnonzero(words)[:5]]
+    return "If that means a missing value, say so with ", Argument("missing", found), ". Or correct it, or ", *AS_CODES
 
 
 def _are_codes(levels: Sequence[Any], amounts: Amounts) -> bool:

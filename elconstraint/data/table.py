@@ -15,8 +15,8 @@ from ..base.errors import Argument, InputError, Place, listing, unknown
 from .frames import as_frame, is_decimal
 from .missing import MISSING, Missing, declared_for, is_declared, missing_by_column
 from .missing import MISSING_WORDS as MISSING_WORDS
+from .quantities import AS_CODES, POINT_CURRENCIES, Amounts, Notation, advice_on_words, find_notation
 from .quantities import MAX_CODES as MAX_CODES
-from .quantities import POINT_CURRENCIES, Amounts, Notation, find_notation
 
 
 class Factor(NamedTuple):
@@ -203,15 +203,12 @@ class Table:
                 found = listing([column.levels[at] for at in np.flatnonzero(bad)])
                 self.refuse(name, column.recode(bad, False), what.format(found), *advice)
 
-        as_codes = ("name the column under ", Argument("categorical"), " if it holds codes.")
-        words = [str(column.levels[at]).strip() for at in np.flatnonzero(amounts.words)[:5]]
-        remedy = ("If that means a missing value, say so with ", Argument("missing", words), ". Or correct it, or ")
-        refuse(amounts.words, "{}", "It is text among its numbers. ", *remedy, *as_codes)
+        refuse(amounts.words, "text ({}) among its numbers", *advice_on_words(column.levels, amounts.words))
         usual = f"numbers in {unit!r}" if unit else "plain numbers"
         if known:
             refuse(amounts.in_other_unit(unit, ""), "another unit ({})", f"The model reads it as {usual}.")
         else:
-            refuse(amounts.in_other_unit(unit), "another unit ({})", f"The rest are {usual}. Use one, or ", *as_codes)
+            refuse(amounts.in_other_unit(unit), "another unit ({})", f"The rest are {usual}. Use one, or ", *AS_CODES)
         if not mark:  # 1.234 is taken as Python takes it, but for euros
             doubtful = amounts.in_doubt() & amounts.holding(",€")
             refuse(doubtful, "a mark ({}) that may be decimal or separate thousands", "Write plain numbers.")

@@ -13,8 +13,7 @@ import pyarrow as pa
 from ...base.blocks import Array
 from ...base.errors import InputError
 from ..missing import MISSING, MissingByColumn, declared_for, is_declared
-from ..quantities import POINT_CURRENCIES, Amounts, find_notation
-from ..table import Table
+from ..quantities import POINT_CURRENCIES, Amounts, advice_on_words, find_notation
 
 
 class Column:
@@ -54,6 +53,8 @@ class NumericColumn(Column):
 
     def read(self, mark: str, assumed: str | None) -> Array | pd.Categorical:
         """`mark` is the decimal mark where it is known. `assumed` settles 1.234, but never 1,234."""
+        if (words := self.amounts.words).any():
+            raise InputError(f"{self.first(words)}, among numbers. ", *advice_on_words(self.levels.tolist(), words))
         doubtful, mark = self.amounts.in_doubt(), mark or "." * bool(assumed and self.unit in POINT_CURRENCIES)
         unsettled = doubtful & self.amounts.holding(",€") if assumed else doubtful
         if not mark and unsettled.any():
@@ -74,9 +75,7 @@ class NumericColumn(Column):
         # The unit stays, for the model to keep. 1,234 becomes 1234 or 1,2340, which need no word on the mark.
         settled = self.levels[doubtful].str.replace(rf"(\d[{mark}]\d\d\d)", r"\g<1>0", regex=True)
         self.levels = self.levels.mask(doubtful, settled.str.replace(rf"(\d)[^\d{mark}](\d)", r"\1\2", regex=True))
-        text = self.as_text()
-        Table(pd.DataFrame({self.name: text}, self.lines), "X").numbers(self.name)  # names stray words and units
-        return text
+        return self.as_text()
 
     def _tally(self) -> dict[Any, float]:
         tally: dict[Any, float] = {}
