@@ -1,5 +1,7 @@
 """Results go to standard output, and all else to standard error."""
 
+import csv
+import io
 import json
 import shlex
 import sys
@@ -23,8 +25,13 @@ class Exit(IntEnum):
     CLOSED_PIPE = 141
 
 
-QUOTE = "'"
-OPTIONS = {"pos_label": "positive", "sample_weight": "weight", "sensitive_features": "sensitive", "y": "label"}
+OPTIONS = {
+    "pos_label": "positive",
+    "sample_weight": "weight",
+    "sensitive_features": "sensitive",
+    "y": "label",
+    "top": "reasons",
+}
 
 
 def _as_typed(part: object) -> str:
@@ -36,10 +43,19 @@ def _as_typed(part: object) -> str:
     option = "--" + OPTIONS.get(part.name, part.name).replace("_", "-")
     if part.value is None or part.value is True:
         return option
-    if not isinstance(part.value, list):
-        return shlex.join([option, str(part.value)])
-    names = shlex.quote(",".join(map(str, part.value)))
-    return f"{option} {names if names.startswith(QUOTE) else QUOTE + names + QUOTE}"
+    if isinstance(part.value, dict):
+        return " ".join(_with_list(option, values, f"{name}=") for name, values in part.value.items())
+    if isinstance(part.value, list):
+        return _with_list(option, part.value)
+    return shlex.join([option, str(part.value)])
+
+
+def _with_list(option: str, values: Any, prefix: str = "") -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(values if isinstance(values, list) else [values])
+    text = prefix + line.getvalue()
+    quoted = shlex.quote(text)
+    return option + ("=" if text.startswith("-") else " ") + (quoted if quoted.startswith("'") else f"'{quoted}'")
 
 
 def tell(kind: str, message: object) -> None:
