@@ -83,7 +83,10 @@ class Fold:
         experiment = self.experiment
         try:
             rows = experiment.test or experiment.rows.take(experiment.splits[self.split].test)
-            return MeasuredRows(rows, experiment.yardstick)
+            measured = MeasuredRows(rows, experiment.yardstick)
+            if experiment.incumbent:
+                self.incumbent_on(measured)
+            return measured
         except InputError as error:
             raise InputError("In the test rows: ", *error.parts, column=error.column) from None
 
@@ -137,12 +140,12 @@ class Fold:
     @cached_property
     def _incumbent(self) -> Incumbent:
         """Like the other models', its cut-off comes from the training rows."""
-        incumbent, rate = self.experiment.incumbent, self._options.get("selection_rate")
+        incumbent = self.experiment.incumbent
         assert incumbent
-        if rate is None or not incumbent.ranks:
+        if not incumbent.any_scale:
             return incumbent
         assert self.trained.incumbent
-        return incumbent.selecting(rate, self.trained.incumbent, self.trained.quality.mass)
+        return incumbent.selecting(self._options["selection_rate"], self.trained.incumbent, self.trained.quality.mass)
 
     @cached_property
     def _reference(self) -> Profile | None:
