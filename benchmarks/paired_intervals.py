@@ -29,8 +29,8 @@ CASES = {
 def draw(rng, rows, shares, weighted=False, proxy=False, **_):
     chances = rng.dirichlet(shares, rows) if proxy else np.tile(shares, (rows, 1))
     group = (rng.random(rows)[:, None] > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
-    X = rng.normal(size=(rows, 4)) + np.outer(np.linspace(0.5, -0.5, len(shares))[group], [1.2, 0.8, 0.4, 0])
-    y = rng.random(rows) < expit(X.sum(axis=1))
+    X = rng.normal(size=(rows, 10)) + np.outer(np.linspace(0.5, -0.5, len(shares))[group], np.linspace(0.6, 0, 10))
+    y = rng.random(rows) < expit(0.6 * X.sum(axis=1))
     return Inputs(X, y, elc.Proxy(chances) if proxy else group, rng.uniform(0.2, 2, rows) if weighted else None)
 
 
@@ -38,7 +38,7 @@ def simulate(rows, shares, more, repeats, population=1_000_000):
     rng, criterion = np.random.default_rng(0), more.get("criterion", "demographic_parity")
     X, y, groups, weights, _ = draw(rng, 3000, shares, **more)
     problem = elc.Problem(X, y, sensitive_features=groups, sample_weight=weights, constraints=[])
-    direct = [elc.CovarianceThreshold(c, criterion) for c in (0.6, 0.4, 0.25, 0.15, 0.08, 0.04, 0)]
+    direct = [elc.CovarianceThreshold(c, criterion) for c in (0.35, 0.25, 0.15, 0.1, 0.06, 0.03, 0.015, 0)]
     tested = [elc.EmpiricalLikelihood(alpha, criterion, "margin") for alpha in (0.01, 0.5)]
     free, *fitted = (problem.with_constraints(each).solve() for each in [[], *direct, *tested])
     fitted = [each for each in fitted if each.objective > free.objective * (1 + 1e-6)]
@@ -51,7 +51,7 @@ def simulate(rows, shares, more, repeats, population=1_000_000):
             profile = test.profile(test.predict(result.model))
             changes.append(profile.changes_from(reference))
             gain = profile.estimates["payoff"].minus(reference.estimates["payoff"])
-            trades.append(Trade(gain, profile.disparities[yardstick.gap].widest, result.objective))
+            trades.append(Trade(gain, profile.disparities[yardstick.gap].unfolded, result.objective))
         bounds = cost_bounds([each.gain for each in trades[1:]])
         return pd.DataFrame(changes[1:]).assign(bound=bounds), lead_at_equal_gap(trades[-2:], trades[:-2])
 

@@ -77,7 +77,7 @@ class Profile(NamedTuple):
 class MeasuredRows:
     def __init__(self, rows: Inputs, yardstick: Yardstick) -> None:
         scope, classes, columns, options = yardstick.scope, yardstick.classes, yardstick.columns, yardstick.options
-        aligned = align(**rows.by_value([column.name for column in columns]))
+        aligned = align(missing=options.get("missing"), **rows.by_value([column.name for column in columns]))
         labels = aligned.tables["y"]
         population = read_population(
             aligned,

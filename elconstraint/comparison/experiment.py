@@ -165,7 +165,7 @@ class Fold:
             measures |= profile.changes_from(reference)
         quality = yardstick.metrics[0]
         gain = profile.estimates[quality].minus(reference.estimates[quality])
-        gap = profile.disparities[yardstick.gap].widest
+        gap = profile.disparities[yardstick.gap].unfolded
         gain, gap = (each._replace(influence=each.influence.astype(np.float32)) for each in (gain, gap))
         return measures, Trade(gain, gap, objective)
 

@@ -124,6 +124,13 @@ class Disparities:
             self.widest = Estimate(pairs.values[at], (weights @ pairs.groups.levers) * pairs.residuals)
 
     @property
+    def unfolded(self) -> Estimate:
+        """The widest, but with its sign where there are only two groups, so that a path passes smoothly through 0."""
+        if len(self.values) == 2 and self.values.argmax():
+            return Estimate(-self.widest.value, -self.widest.influence)
+        return self.widest
+
+    @property
     def contenders(self) -> int:
         """How many pairs might truly be the widest."""
         errors = np.sqrt(self.variances + self.variances[self.values.argmax()])

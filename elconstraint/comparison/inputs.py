@@ -11,6 +11,7 @@ from ..base.blocks import Array
 from ..base.errors import InputError
 from ..data.align import is_dask
 from ..data.dataset import sensitive_names
+from ..data.frames import as_frame
 from ..data.proxy import Proxy
 from ..data.table import Table
 
@@ -30,7 +31,7 @@ class Inputs(NamedTuple):
                 "compare needs the rows in memory, so call .compute() on them or on a sample. "
                 "To spread its fits over a cluster, use joblib.parallel_config(backend='dask')."
             )
-        return self
+        return self._make(each if isinstance(each, dict) else as_frame(each) for each in self)
 
     def names(self) -> list[Any]:
         """Which columns of `X` are each of the other inputs. None where none is."""

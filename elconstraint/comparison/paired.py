@@ -65,7 +65,7 @@ def cost_bounds(changes: Sequence[Estimate]) -> Array:
 def lead_at_equal_gap(models: Sequence[Trade], path: Sequence[Trade]) -> tuple[float, float]:
     """The mean lead in quality of `models` over `path`, which includes the unconstrained model, and its error.
 
-    A path can reach one gap twice, on either side of zero, so a model's place on it is found by its training
+    A path can reach one gap more than once, so a model's place on it is found by its training
     objective. From there the path's own slope carries it to the model's gap.
     """
     path = sorted(path, key=lambda each: each.objective)
@@ -80,9 +80,12 @@ def lead_at_equal_gap(models: Sequence[Trade], path: Sequence[Trade]) -> tuple[f
         k = min(int(at), len(path) - 2)
         near = slice(max(k - 1, 0), k + 3)  # two neighbours alone would give a wild slope
         apart = gaps[near] - gaps[near].mean()
-        slope = apart @ gains[near] / (apart @ apart + 1e-12)
-        parts = ((1, model), (at - k - 1, path[k]), (k - at, path[k + 1]))
-        value = sum(weight * (each.gain.value - slope * each.gap.value) for weight, each in parts)
+        slopes = apart / (apart @ apart + 1e-12)  # each neighbour's part in the slope
+        slope = slopes @ gains[near]
+        shift = model.gap.value - np.interp(at, np.arange(len(path)), gaps)
+        parts = [(1, model), (at - k - 1, path[k]), (k - at, path[k + 1])]
+        value = sum(weight * each.gain.value for weight, each in parts) - slope * shift
+        parts += zip(-shift * slopes, path[near], strict=True)
         influence = sum(weight * (each.gain.influence - slope * each.gap.influence) for weight, each in parts)
         leads.append((value, influence))
     if not leads:

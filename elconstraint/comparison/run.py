@@ -175,7 +175,7 @@ def _read_incumbent(rows: Inputs, yardstick: Yardstick) -> Incumbent | None:
     if rows.incumbent is None:
         return None
     inputs = rows.by_value([column.name for column in yardstick.columns])
-    (table,) = align(**inputs).tables["incumbent"].items
+    (table,) = align(missing=yardstick.options.get("missing"), **inputs).tables["incumbent"].items
     incumbent = Incumbent.of(table, yardstick.classes, yardstick.options)
     incumbent.predictions(table)  # a bad row is named by its place among all
     return incumbent
