@@ -156,6 +156,7 @@ def test_the_cut_off_of_a_selection_rate_comes_from_the_fitted_rows():
         (lambda: elc.CertifiedRatio(0.8, score="margin"), "no ratio"),
         (lambda: fit(elc.CertifiedRatio(0.8), y=np.where(Y, "hired", "refused")), "pos_label"),
         (lambda: fit(elc.CertifiedGap(0.1), sensitive_features=X[:, 0]), "compares 2 to 12 groups"),
+        (lambda: fit(elc.CertifiedGap(0.1), sensitive_features=elc.Proxy(0.2 + 0.6 * GROUP)), "known for each row"),
     ],
 )
 def test_what_cannot_be_certified_is_refused_with_the_reason(call, cause):

@@ -112,8 +112,8 @@ def test_changes_are_paired():
 
 def test_the_intervals_cover():
     simulate = runpy.run_path(str(ROOT / "benchmarks/paired_intervals.py"))["simulate"]
-    covered = simulate(1000, [0.5, 0.3, 0.2], {"weighted": True}, repeats=60, population=200_000)
-    assert min(covered.values()) >= 0.88 and covered["accuracy"] < 0.99
+    covered = simulate(1000, [0.5, 0.3, 0.2], {"weighted": True}, repeats=200, population=200_000)
+    assert min(covered.values()) >= 0.9 and covered["accuracy"] < 0.99
 
 
 def test_simultaneous_bounds_cost_nothing_for_copies_and_sidaks_price_for_strangers():

@@ -9,7 +9,6 @@ import joblib
 from ..base.errors import InputError, SolveError
 from ..comparison import compare
 from ..data.align import is_dask
-from ..data.files import merge_spellings
 from .arguments.shared import given
 from .console import Exit, print_json
 from .declaration import fairness_penalties, gaps_and_budgets, lasso, problem_options, scope
@@ -56,7 +55,7 @@ def run(args: Namespace) -> Exit:
 
 def _read_test_rows(args: Namespace, training: Any) -> Any:
     text = [name for name, dtype in training.dtypes.items() if dtype.kind == "O"]
-    return _in_memory(merge_spellings(read(args, list(training.columns), args.test, text=text)))
+    return _in_memory(read(args, list(training.columns), args.test, text=text))
 
 
 def _in_memory(table: Any) -> Any:

@@ -136,9 +136,11 @@ class MeasuredRows:
 
     def profile(self, predictions: Predictions) -> Profile:
         binary = self.yardstick.classes is not None
-        disparities = {self.yardstick.gap: Disparities(self.judged_groups, predictions.values, binary=binary)}
+        judged = {each: each.spread(predictions.values) for each in self.judged_groups}
+        disparities = {self.yardstick.gap: Disparities(judged, binary=binary)}
         if binary:
-            disparities["p_rule"] = Disparities(self._groups[None], predictions.values, binary=True, ratio=True)
+            everyone = {each: judged.get(each) or each.spread(predictions.values) for each in self._groups[None]}
+            disparities["p_rule"] = Disparities(everyone, binary=True, ratio=True)
         return Profile(self.quality.estimates(predictions), disparities)
 
     def inference(self, predictions: Predictions, score: str, column: str) -> dict[str, float]:

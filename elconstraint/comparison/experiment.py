@@ -131,7 +131,7 @@ class Fold:
                 continue
             start = result
             measures, trade = self._measure(candidate, self.test.predict(result.model), result.objective)
-            yield Fit(bare, OK, "\n".join(result.notes), measures | spent, trade)
+            yield Fit(bare, OK, "\n".join([*result.warnings, *result.notes]), measures | spent, trade)
 
     def evidence(self, candidate: Candidate, result: Result) -> Evidence:
         """What `walk` left out of a Result."""

@@ -1,10 +1,10 @@
 """The groups whose rates are compared, and the widest disparity between two of them."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ..base.blocks import Array, weighted
 from ..data.people import People
@@ -22,55 +22,61 @@ class GroupSet:
     """
 
     def __init__(self, basis: Basis, people: People, label: int | None, quality: Quality) -> None:
-        column, self._quality = basis.columns[0], quality
-        self._among = np.all([each.known(people.sensitive[each.name]) for each in basis.columns], axis=0)
+        column = basis.columns[0]
+        among = np.all([each.known(people.sensitive[each.name]) for each in basis.columns], axis=0)
         if label is not None:
-            self._among &= people.y == label
+            among &= people.y == label
+        self._mass, self._scale = among * quality.mass, among * quality.scale
         self._is_proxy, values = column.is_proxy, people.sensitive[column.name]
         if isinstance(basis, Indicators):
             names, self._groups = basis.groups, values if column.is_proxy else basis.codes(people).astype(np.intp)
         else:
             names, self._groups = [f"{column.name} {band}" for band in column.bands], column.band(values)
         self._count = len(names)
-        counted = weighted((quality.mass > 0).astype(float), people.counts)
-        self.rows, self._sizes = self._sums(self._among, counted), self._sums(self._among, quality.mass)
+        counted = weighted((self._mass > 0).astype(float), people.counts)
+        self.rows, self._sizes = self._sums(1.0, counted), self._sums(1.0, self._mass)
         present = np.flatnonzero((self.rows > 0) & (self._sizes > 0))
         self.compared = present[self.rows[present] >= SMALL_GROUP]
         if len(self.compared) < 2:
             self.compared = np.sort(present[np.argsort(-self.rows[present], kind="stable")[:2]])
         self.small = {names[k]: k in self.compared for k in present if self.rows[k] < SMALL_GROUP}
-        self._levers: Any = None
+        self._sizes[self._sizes <= 0] = np.inf
 
     def means(self, values: Array) -> Array:
         """Of the groups compared."""
-        return self._sums(values * self._among, self._quality.mass)[self.compared] / self._sizes[self.compared]
+        return self._all_means(values)[self.compared]
 
-    @property
-    def levers(self) -> Any:
-        """Groups compared × rows: how far a row's residual moves each group's mean."""
-        if self._levers is None:
-            scale = self._quality.scale * self._among
-            if self._is_proxy:
-                gram = proxy_sums(self._groups, [1.0], self._quality.mass).gram
-                levers = np.linalg.pinv(gram) @ self._groups * scale
-            else:
-                rows = np.flatnonzero(self._among)
-                values = scale[rows] / np.where(self._sizes > 0, self._sizes, 1)[self._groups[rows]]
-                levers = sparse.csr_array((values, (self._groups[rows], rows)), (self._count, len(scale)))
-            self._levers = levers[self.compared]
-        return self._levers
-
-    def residuals(self, values: Array) -> Array:
-        means = self._sums(values * self._among, self._quality.mass) / np.where(self._sizes > 0, self._sizes, 1)
-        return values - (means @ self._groups if self._is_proxy else means.take(self._groups))
-
-    def covariance(self, residuals: Array) -> Array:
-        """Of the means of the groups compared."""
+    def spread(self, values: Array) -> tuple[Array, Array, Array]:
+        """The means of the groups compared, each row's scaled residual, and the covariance of those means."""
+        means = self._all_means(values)
+        residuals = self._scale * (values - (means @ self._groups if self._is_proxy else means.take(self._groups)))
         if self._is_proxy:
-            return (self.levers * residuals**2) @ self.levers.T
-        return np.diag(self.levers.power(2) @ residuals**2)
+            covariance = (self._levers * residuals**2) @ self._levers.T
+        else:
+            covariance = np.diag(self.moved_by(residuals**2) / self._sizes[self.compared])
+        return means[self.compared], residuals, covariance
 
-    def _sums(self, quantity: Array, mass: Array) -> Array:
+    def moved_by(self, residuals: Array) -> Array:
+        """How far these residuals of the rows move each mean."""
+        if self._is_proxy:
+            return self._levers @ residuals
+        return (np.bincount(self._groups, residuals, self._count) / self._sizes)[self.compared]
+
+    def leverage(self, weights: Array) -> Array:
+        """How far each row's residual moves the sum of the means with these weights."""
+        if self._is_proxy:
+            return weights @ self._levers
+        return (np.bincount(self.compared, weights, self._count) / self._sizes).take(self._groups)
+
+    @cached_property
+    def _levers(self) -> Array:
+        """Groups compared × rows, for a proxy: the regression's coefficients are these times the values."""
+        return np.linalg.pinv(proxy_sums(self._groups, [1.0], self._mass).gram)[self.compared] @ self._groups
+
+    def _all_means(self, values: Array) -> Array:
+        return self._sums(values, self._mass) / self._sizes
+
+    def _sums(self, quantity: Array | float, mass: Array) -> Array:
         if self._is_proxy:
             return proxy_sums(self._groups, [quantity], mass).regression()[0]
         return group_sums(self._groups, self._count, [quantity], mass)[0]
@@ -101,27 +107,28 @@ class _Pairs(NamedTuple):
 class Disparities:
     """One model's gap, or 1 minus its ratio, between every two groups. The largest is the one that is reported."""
 
-    def __init__(self, sets: Sequence[GroupSet], values: Array, *, binary: bool, ratio: bool = False) -> None:
+    def __init__(
+        self, spreads: Mapping[GroupSet, tuple[Array, Array, Array]], *, binary: bool, ratio: bool = False
+    ) -> None:
         self._pairs = []
-        for groups in sets:
-            means, residuals = groups.means(values), groups.residuals(values)
+        for groups, (means, residuals, covariance) in spreads.items():
             ends = np.array(np.nonzero(~np.eye(len(means), dtype=bool) & ((means > 0) | (not ratio))[:, None]))
             ahead, behind = means[ends]
             found, slopes = ahead - behind, np.outer([1.0, -1.0], np.ones(len(ahead)))
             if ratio:
                 found, slopes = found / ahead, np.array([behind / ahead**2, -1 / ahead])
             # One imagined changed decision in each group, as in Estimate.variance.
-            covariance = groups.covariance(residuals) + binary * np.diag(groups.rows[groups.compared] ** -2.0)
+            covariance = covariance + binary * np.diag(groups.rows[groups.compared] ** -2.0)
             variances = np.einsum("ip,jp,ijp->p", slopes, slopes, covariance[ends[:, None], ends])
             self._pairs.append(_Pairs(groups, residuals, ends, slopes, found, variances))
         self.values = np.concatenate([pairs.values for pairs in self._pairs])
         self.variances = np.concatenate([pairs.variances for pairs in self._pairs])
-        self.widest = Estimate(np.nan, np.zeros(len(values)))
+        self.widest = Estimate(np.nan, np.zeros(len(residuals)))
         if len(self.values):
             pairs = max(self._pairs, key=lambda each: each.values.max(initial=-np.inf))
             at = pairs.values.argmax()
             weights = np.bincount(pairs.ends[:, at], pairs.slopes[:, at], len(pairs.groups.compared))
-            self.widest = Estimate(pairs.values[at], (weights @ pairs.groups.levers) * pairs.residuals)
+            self.widest = Estimate(pairs.values[at], pairs.groups.leverage(weights) * pairs.residuals)
 
     @property
     def unfolded(self) -> Estimate:
@@ -140,7 +147,7 @@ class Disparities:
         """Of each pair's disparity with another figure from the same rows."""
         return np.concatenate(
             [
-                (pairs.slopes * (pairs.groups.levers @ (pairs.residuals * other.influence))[pairs.ends]).sum(axis=0)
+                (pairs.slopes * pairs.groups.moved_by(pairs.residuals * other.influence)[pairs.ends]).sum(axis=0)
                 for pairs in self._pairs
             ]
         )

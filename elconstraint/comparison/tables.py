@@ -1,6 +1,8 @@
 """The fits as tables: a row for each candidate on each split, and a row for each candidate."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -95,13 +97,15 @@ class Tables:
 
     def _fit_notes(self, candidates: list[Candidate]) -> Iterator[str]:
         """One note for each thing said, whatever its figures."""
-        told = self.runs.assign(message=self.runs["message"].str.split("\n")).explode("message").query("message != ''")
-        for _, runs in told.groupby(told["message"].str.replace(r"[\d.,]*\d", "", regex=True), sort=False):
-            labels = [candidates[row].label for row in runs["point"].unique()]
-            fitted = sum(each.method != INCUMBENT for each in candidates)
-            who = "Every model" if len(labels) == fitted > 2 else ", ".join(labels)
-            example = f" (figures of {labels[0]})" if runs["message"].nunique() > 1 and labels[1:] else ""
-            yield f"{who}{example}: {runs['message'].iloc[0]}"
+        said: dict[str, dict[str, str]] = {}
+        for fits, each in product(self._fits, candidates):
+            for message in fits[each].message.splitlines():
+                said.setdefault(re.sub(r"[\d.,]*\d", "", message), {}).setdefault(each.label, message)
+        fitted = sum(each.method != INCUMBENT for each in candidates)
+        for by_label in said.values():
+            (first, message), *_ = by_label.items()
+            who = "Every model" if len(by_label) == fitted > 2 else ", ".join(by_label)
+            yield f"{who}{f' (figures of {first})' * (len(set(by_label.values())) > 1)}: {message}"
         if stuck := dict.fromkeys(each.label for fits in self._fits for each in _poor_optima(fits)):
             yield f"{', '.join(stuck)}: A poor local optimum, since a stricter level fits better."
 
