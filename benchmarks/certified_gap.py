@@ -68,7 +68,7 @@ class World:
         def model(x):
             return np.array([np.cos(x[0]), np.sin(x[0])]) @ self.plane, x[1]
 
-        within = {"type": "ineq", "fun": lambda x: constraint.max_disparity - self.disparity(constraint, *model(x))}
+        within = {"type": "ineq", "fun": lambda x: constraint.disparity.allowed - self.disparity(constraint, *model(x))}
         return -minimize(lambda x: -self.accuracy(*model(x)), [-0.3, 0], constraints=within, tol=1e-10).fun
 
 
@@ -83,14 +83,16 @@ def main(repeats):
     print("| Bound | Rows | Features | Minority | Certified | Certified wrongly | True mean | Accuracy given up |")
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     for constraint, rows, width, minority in CASES:
-        world, allowed = World(width, minority), constraint.max_disparity
+        world, allowed = World(width, minority), constraint.disparity.allowed
         trials = (delayed(trial)(world, constraint, rows, (rows, width, seed)) for seed in range(repeats))
         found, accuracies = np.transpose(Parallel(-1)(trials))
         ok, means = ~np.isnan(found), "- | -"
         if ok.any():
             lost = world.best_accuracy(constraint) - accuracies[ok].mean()
-            means = f"{constraint.from_disparity(found[ok].mean()):.3f} | {lost:.3f}"
-        case = f"{constraint.measure} {constraint.from_disparity(allowed):g} | {rows:,} | {width} | {minority:.0%}"
+            means = f"{constraint.disparity.shown(found[ok].mean()):.3f} | {lost:.3f}"
+        case = (
+            f"{constraint.disparity.name} {constraint.disparity.shown(allowed):g} | {rows:,} | {width} | {minority:.0%}"
+        )
         print(f"| {case} | {ok.mean():.1%} | {np.mean(found > allowed):.1%} | {means} |", flush=True)
 
 

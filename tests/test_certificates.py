@@ -61,7 +61,7 @@ def test_wrong_certificates_have_chance_alpha_when_every_candidate_is_just_wrong
         fitted = [[0.6, 0.3], *np.linspace([0.48, 0.42], [0.42, 0.48], 6)]
         seen = rng.binomial(2000, [[0.6, 0.3], *truths]) / 2000
         candidates = [Measurement(means(np.array(a)), means(b)) for a, b in zip(fitted, seen, strict=True)]
-        return (certificate.bounds(candidates) < constraint.max_disparity).any()
+        return (certificate.bounds(candidates) < constraint.disparity.allowed).any()
 
     assert np.mean([any_wrong() for _ in range(1000)]) == pytest.approx(0.05, abs=0.018)
 

@@ -38,8 +38,7 @@ def declare(rows: Inputs, options: dict[str, Any], penalties: Sequence[Penalty] 
         shared = options.get("penalties", ())
         options = options | {"penalties": [*([shared] if isinstance(shared, Penalty) else shared), *penalties]}
     if isinstance(rows.incumbent, str) and rows.incumbent != options.get("base_score"):
-        drop = options.get("drop")
-        options = options | {"drop": [*([] if drop is None else several(drop)), rows.incumbent]}
+        options = options | {"drop": [*several(options.get("drop")), rows.incumbent]}
     X, y, sensitive_features, sample_weight, _ = rows
     return Problem(X, y, sensitive_features=sensitive_features, sample_weight=sample_weight, constraints=[], **options)
 

@@ -26,12 +26,18 @@ class Inputs(NamedTuple):
     incumbent: Any = None
 
     def in_memory(self) -> "Inputs":
+        """With any kind of table as a DataFrame, whose rows can be taken."""
         if any(map(is_dask, self)):
             raise InputError(
                 "compare needs the rows in memory, so call .compute() on them or on a sample. "
                 "To spread its fits over a cluster, use joblib.parallel_config(backend='dask')."
             )
-        return self._make(each if isinstance(each, dict) else as_frame(each) for each in self)
+        # A table that had no index takes the others', with which it must not come to disagree.
+        index = next((each.index for each in self if isinstance(each, pd.Series | pd.DataFrame)), None)
+        X = self.X if isinstance(self.X, pd.DataFrame) else as_frame(self.X)
+        if X is not self.X and index is not None and len(X) == len(index):
+            X = X.set_axis(index)
+        return self._replace(X=X)
 
     def names(self) -> list[Any]:
         """Which columns of `X` are each of the other inputs. None where none is."""
@@ -87,7 +93,9 @@ def draw_splits(rows: int, classes: Array | None, test_size: float, repeats: int
 
 
 def several(given: Any) -> list[Any]:
-    """One value or many, as a list."""
+    """None, one value or many, as a list."""
+    if given is None:
+        return []
     if isinstance(given, np.ndarray):
         return np.atleast_1d(given).tolist()
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
@@ -100,6 +108,8 @@ def _take(data: Any, positions: Array) -> Any:
         return sparse.csr_array(data)[positions]
     if isinstance(data, dict):  # a dict has no index to disagree with the other inputs'
         return {name: _take(column, positions) for name, column in data.items()}
+    if hasattr(type(data), "collect_schema"):  # Polars, perhaps lazy
+        return data.lazy().collect()[positions]
     if isinstance(data, np.ndarray) or not hasattr(data, "take"):
         return data[positions] if hasattr(data, "shape") else [data[row] for row in positions.tolist()]
     return data.take(positions)  # pandas, Arrow and Proxy

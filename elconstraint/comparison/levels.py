@@ -1,6 +1,7 @@
 """The paths' constraints, at levels that the first split's training rows choose where the user gives none."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,33 +30,30 @@ class Levels:
     target_gaps: Any
     target_ratios: Any
 
-    def constraints(self, first: Fold) -> list[Constraint]:
+    def constraints(self, first: Fold) -> Iterator[Constraint]:
         """Score by score: EL at a few levels, beside a long path that bounds the same quantity directly."""
-        scope = {name: getattr(first.experiment.yardstick.scope, name) for name in SCOPE}
-        judged = scope | {"held_out": first.experiment.yardstick.scope.held_out}
+        scope = first.experiment.yardstick.scope
+        shared: dict[str, Any] = {name: getattr(scope, name) for name in SCOPE}
         alphas = USUAL_ALPHAS if self.alphas is None else several(self.alphas)
-        found: list[Constraint] = []
         for score in dict.fromkeys([*self.scores, *SCORES]):
             has_el = score in self.scores and bool(alphas)
-            found += [EmpiricalLikelihood(alpha, score=score, **judged) for alpha in alphas if has_el]
-            limits = []
-            if score == "margin":
-                limits = _thresholds(first, score) if self.thresholds is None else several(self.thresholds)
-            elif score == "probability":
-                limits = _thresholds(first, score) if has_el and self.thresholds is None else []
-            else:
-                gaps, ratios = (
-                    several(each) if each is not None else [] for each in (self.target_gaps, self.target_ratios)
-                )
-                if has_el and self.alphas is None and self.target_gaps is None and self.target_ratios is None:
-                    columns = [each for each in first.experiment.yardstick.columns if each.name in first.test.sources]
-                    if all(column.groups for column in columns):
-                        gaps = _gaps(first)
-                    else:  # a quantity has no gap
-                        limits = _thresholds(first, score)[1:]
-                found += [TargetGap(gap, **judged) for gap in gaps] + [TargetRatio(ratio, **judged) for ratio in ratios]
-            found += [CovarianceThreshold(c, score=score, **scope) for c in limits]
-        return found
+            yield from (replace(scope, alpha=alpha, score=score) for alpha in alphas if has_el)
+            gaps, ratios, limits = self._direct(first, score, has_el)
+            yield from (TargetGap(gap, held_out=scope.held_out, **shared) for gap in gaps)
+            yield from (TargetRatio(ratio, held_out=scope.held_out, **shared) for ratio in ratios)
+            yield from (CovarianceThreshold(c, score=score, **shared) for c in limits)
+
+    def _direct(self, first: Fold, score: str, has_el: bool) -> tuple[list[float], list[float], list[Any]]:
+        """The target gaps, the target ratios and the covariance thresholds on one score."""
+        if score == "margin":
+            return [], [], _thresholds(first, score) if self.thresholds is None else several(self.thresholds)
+        if score == "probability":
+            return [], [], _thresholds(first, score) if has_el and self.thresholds is None else []
+        if not has_el or any(each is not None for each in (self.alphas, self.target_gaps, self.target_ratios)):
+            return several(self.target_gaps), several(self.target_ratios), []
+        if all(each.groups for each in first.experiment.yardstick.columns if each.name in first.test.sources):
+            return _gaps(first), [], []
+        return [], [], _thresholds(first, score)[1:]  # a quantity has no gap, and whole decisions no exact zero
 
 
 def reported_column(first: Fold) -> tuple[str, str]:

@@ -78,7 +78,12 @@ def mark_levels(ax: "Axes", table: pd.DataFrame, gap: str, quality: str) -> None
             centre = places[at] + offset
             inside = (centre - half > 0).all() and (centre + half < per_point).all()
             if inside and not (np.abs(centres - centre) < halves + half).all(axis=1).any():
-                style = {"ha": "center", "va": "center", "fontsize": 7, "color": colours.get(row["label"], GREY)}
+                style: dict[str, Any] = {
+                    "ha": "center",
+                    "va": "center",
+                    "fontsize": 7,
+                    "color": colours.get(row["label"], GREY),
+                }
                 ax.annotate(text, (row[gap], row[quality]), offset, textcoords="offset points", **style)
                 taken.append((centre, half))
                 break
@@ -121,7 +126,7 @@ def shift(ax: "Axes | None", tables: dict[str, pd.DataFrame], quality: str, gap:
         ax.scatter(own[quality], own[gap], s=60, marker="D", color=colour, edgecolors="black", zorder=3)
         if others[gap].notna().any():
             worst = others.iloc[others[gap].argmax()]
-            offset = {"xytext": (4, 2), "textcoords": "offset points"}
+            offset: dict[str, Any] = {"xytext": (4, 2), "textcoords": "offset points"}
             ax.annotate(_literal(worst.name), (worst[quality], worst[gap]), fontsize="x-small", **offset)
     ax.scatter([], [], s=40, marker="D", color="white", edgecolors="black", label="In distribution")
     ax.legend(fontsize="small")

@@ -12,6 +12,7 @@ import pandas as pd
 from ..base.atomic import replacing
 from ..base.errors import InputError, SolveError, choose, listing, unknown
 from ..base.strict_json import plain
+from ..base.types import TableLike
 from ..constraints import Constraint
 from ..result import Result
 from . import display, plots
@@ -25,13 +26,16 @@ from .tables import Fits, Tables
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Rows = str | pd.DataFrame | tuple[Any, ...]
-
 
 class Comparison(Tables):
     """Many models, measured on the same test rows. `compare` makes it.
 
     A method that takes a `point` wants a row number of `table`, or a method's name followed by its `level`.
+
+    Parameters
+    ----------
+    experiment, candidates, splits, test, max_cost
+        What `compare` hands over.
 
     Attributes
     ----------
@@ -119,7 +123,7 @@ class Comparison(Tables):
             raise InputError(f"{chosen.label} has a penalty, which goes to Problem's penalties=. It is {chosen}.")
         return list(chosen.constraints)
 
-    def evaluate(self, rows: Rows = "train", *, split: int = 0) -> pd.DataFrame:
+    def evaluate(self, rows: TableLike = "train", *, split: int = 0) -> pd.DataFrame:
         """Measure every model on other rows.
 
         Parameters
@@ -215,7 +219,7 @@ class Comparison(Tables):
         level: float | None = None,
         ax: "Axes | None" = None,
         *,
-        rows: Rows = "test",
+        rows: TableLike = "test",
         columns: Sequence[str] | None = None,
         confidence: float = 0.95,
         split: int = 0,
@@ -253,12 +257,12 @@ class Comparison(Tables):
 
     def plot_shift(
         self,
-        shifted: Mapping[Any, Rows],
+        shifted: Mapping[Any, TableLike],
         point: int | str,
         level: float | None = None,
         ax: "Axes | None" = None,
         *,
-        rows: Rows = "test",
+        rows: TableLike = "test",
         gap: str | None = None,
         split: int = 0,
     ) -> "Axes":
@@ -365,7 +369,7 @@ class Comparison(Tables):
             raise InputError(f"split must be a whole number from 0 to {repeats - 1}, not {split!r}.")
         return Fold(self._experiment, split)
 
-    def _measured(self, rows: Rows, fold: Fold) -> MeasuredRows:
+    def _measured(self, rows: TableLike, fold: Fold) -> MeasuredRows:
         if not isinstance(rows, str):
             return MeasuredRows(self._experiment.rows.like(rows), self._experiment.yardstick)
         return getattr(fold, choose("set of rows", rows, {"train": "trained", "test": "test"}))

@@ -39,7 +39,8 @@ class Tables:
         test: MeasuredRows,
         max_cost: float | None,
     ) -> None:
-        yardstick, leads = experiment.yardstick, []
+        yardstick = experiment.yardstick
+        leads: list[tuple[str, str, float, float]] = []
         self._fits: list[Fits] = []
         for fits in splits:  # one at a time, since each holds several values for every test row
             leads += _leads(fits)

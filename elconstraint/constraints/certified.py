@@ -12,44 +12,60 @@ from ..fairness.intervals import RateInterval, gap_limits, ratio_limits
 from .base import Constraint
 
 
+@dataclass(frozen=True)
+class Gap:
+    """A disparity between two groups: 0 if they are equal, and positive where the first is ahead."""
+
+    allowed: float
+    name: ClassVar[str] = "gap"
+    bound_name: ClassVar[str] = "upper bound"
+
+    def bound(self, ahead: RateInterval, behind: RateInterval) -> Array:
+        """The upper confidence bound."""
+        return gap_limits(ahead, behind)[1]
+
+    def shown(self, disparity: float) -> float:
+        """In the units that the user wrote."""
+        return disparity
+
+    def check(self, bound: float, active: bool) -> Check:
+        measure = f"{self.bound_name} of the {self.name} on rows set aside"
+        return Check(measure, self.shown(bound), round(self.shown(self.allowed), 15), bound < self.allowed, active)
+
+
+class Shortfall(Gap):
+    """The disparity that is 1 minus a ratio."""
+
+    name, bound_name = "ratio", "lower bound"
+
+    def bound(self, ahead: RateInterval, behind: RateInterval) -> Array:
+        return 1 - ratio_limits(behind._replace(low=np.maximum(behind.low, 0)), ahead)[0]
+
+    def shown(self, disparity: float) -> float:
+        return 1 - disparity
+
+
 @dataclass(frozen=True, repr=False)
 class Certified(Constraint):
-    """What both certificates share. A disparity is 0 between equal groups, and positive where the first is ahead."""
+    """What both certificates share."""
 
     _: KW_ONLY
     holdout: float = 0.5
     seed: int = 0
     procedure: ClassVar[str] = "certify"
-    measure: ClassVar[str]  # what `from_disparity` gives
 
     if TYPE_CHECKING:
 
         @property
         def alpha(self) -> float: ...
+        @property
+        def disparity(self) -> Gap: ...
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("alpha", self.alpha, 0, 0.5, strict=True)
         check_number("holdout", self.holdout, 0, 1, strict=True)
         check_number("seed", self.seed, 0, 2**32)
-
-    @property
-    def max_disparity(self) -> float:
-        raise NotImplementedError
-
-    def disparity_bound(self, ahead: RateInterval, behind: RateInterval) -> Array:
-        """The upper confidence bound of the disparity between two groups."""
-        raise NotImplementedError
-
-    def from_disparity(self, disparity: float) -> float:
-        """In the units that the user wrote."""
-        raise NotImplementedError
-
-    def check_bound(self, disparity: float, active: bool) -> Check:
-        """How an upper confidence bound of the largest disparity stands against what is allowed."""
-        found, allowed = self.from_disparity(disparity), self.from_disparity(self.max_disparity)
-        measure = f"{'lower' if self.from_disparity(0) else 'upper'} bound of the {self.measure} on rows set aside"
-        return Check(measure, found, round(allowed, 15), disparity < self.max_disparity, active)
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,21 +99,15 @@ class CertifiedGap(Certified):
     alpha: float = 0.05
     criterion: str = "demographic_parity"
     score: str = "decision"
-    measure: ClassVar[str] = "gap"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("max_gap", self.max_gap, 0, np.inf if self.score == "margin" else 1, strict=True)
 
     @property
-    def max_disparity(self) -> float:
-        return self.max_gap
-
-    def disparity_bound(self, ahead: RateInterval, behind: RateInterval) -> Array:
-        return gap_limits(ahead, behind)[1]
-
-    def from_disparity(self, disparity: float) -> float:
-        return disparity
+    def disparity(self) -> Gap:
+        """What is bounded."""
+        return Gap(self.max_gap)
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,7 +141,6 @@ class CertifiedRatio(Certified):
     alpha: float = 0.05
     criterion: str = "demographic_parity"
     score: str = "decision"
-    measure: ClassVar[str] = "ratio"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -141,14 +150,10 @@ class CertifiedRatio(Certified):
 
     @property
     def is_one_sided(self) -> bool:
+        """A ratio is of one class's rates."""
         return True
 
     @property
-    def max_disparity(self) -> float:
-        return 1 - self.min_ratio
-
-    def disparity_bound(self, ahead: RateInterval, behind: RateInterval) -> Array:
-        return 1 - ratio_limits(behind._replace(low=np.maximum(behind.low, 0)), ahead)[0]
-
-    def from_disparity(self, disparity: float) -> float:
-        return 1 - disparity
+    def disparity(self) -> Gap:
+        """What is bounded."""
+        return Shortfall(1 - self.min_ratio)

@@ -100,7 +100,7 @@ class Certificate:
             limits = np.array(each.interval(alpha, self.constraint.score == "decision"))
             ahead, behind = np.nonzero(~np.eye(len(each.mean), dtype=bool))
             found.append(
-                self.constraint.disparity_bound(RateInterval(*limits[:, ahead]), RateInterval(*limits[:, behind]))
+                self.constraint.disparity.bound(RateInterval(*limits[:, ahead]), RateInterval(*limits[:, behind]))
             )
         return np.concatenate(found)
 

@@ -71,15 +71,19 @@ def certify(
         measured.append([each.measure(program.scores(outcome.beta, applied.score)) for each, applied in certificates])
 
     bounds = np.array([each.bounds([found[k] for found in measured]) for k, (each, _) in enumerate(certificates)])
-    shares = (bounds.T / [each.constraint.max_disparity for each, _ in certificates]).max(axis=1)
+    shares = (bounds.T / [each.constraint.disparity.allowed for each, _ in certificates]).max(axis=1)
     chosen = int(np.argmin(np.where(shares < 1, losses, np.inf) if shares.min() < 1 else shares))
     outcome, checks = outcomes[chosen], []
-    assert outcome.beta is not None
+    beta = outcome.beta
+    assert beta is not None
     for (certificate, applied), found, bound in zip(certificates, measured[chosen], bounds[:, chosen], strict=True):
         constraint, seen = certificate.constraint, float(certificate.disparities(found.held).max())
-        check = constraint.check_bound(bound, active=losses[chosen] > losses[0] * (1 + 1e-7))
-        details = {constraint.measure: constraint.from_disparity(seen), "rows_set_aside": round(certificate.held.size)}
-        checks.append(applied.observe(program, outcome.beta).report(repr(constraint), check, **details))
+        check = constraint.disparity.check(bound, active=losses[chosen] > losses[0] * (1 + 1e-7))
+        details = {
+            constraint.disparity.name: constraint.disparity.shown(seen),
+            "rows_set_aside": round(certificate.held.size),
+        }
+        checks.append(applied.observe(program, beta).report(repr(constraint), check, **details))
         if not check.feasible:
             message = _why_not(certificate, found, bound)
             outcome = outcome._replace(termination=Termination.NOT_CERTIFIED, message=message)
@@ -100,7 +104,7 @@ def _path(
         found = certificate.measure(scores)
         directions.append(covariances(applied.moments, scores))
         if (largest := certificate.disparities(found.fitted).max()) > 1e-6 and directions[-1].any():
-            allowed = min(allowed, certificate.constraint.max_disparity / largest)
+            allowed = min(allowed, certificate.constraint.disparity.allowed / largest)
             noise = max(noise, certificate.noise(found) / largest)
     if allowed == np.inf:  # everyone is treated alike, so there is nothing to scale
         return
@@ -150,11 +154,11 @@ def _gain(program: Program, moment: Moment, beta: Array, smooth: Sigmoid) -> flo
 
 
 def _why_not(certificate: Certificate, best: Measurement, bound: float) -> str:
-    constraint, seen = certificate.constraint, certificate.disparities(best.held).max()
-    allowed, shown = constraint.max_disparity, constraint.from_disparity
-    goal = f"a {constraint.measure} of {shown(allowed):g}"
+    disparity, seen = certificate.constraint.disparity, certificate.disparities(best.held).max()
+    allowed, shown = disparity.allowed, disparity.shown
+    goal = f"a {disparity.name} of {shown(allowed):g}"
     if not any(means.mean.any() for means in best.fitted) and seen > 0:
-        return f"The model selects nobody, so it has no {constraint.measure} to certify."
+        return f"The model selects nobody, so it has no {disparity.name} to certify."
     if certificate.disparities(best.fitted).max() > allowed + REACH * certificate.noise(best):
         return f"No model was found that has {goal}, even on the rows fitted."
     # The margin of error falls as the root of the rows, and must fit into what is allowed with room to spare.
