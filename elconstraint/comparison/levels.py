@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..base.errors import SolveError
-from ..constraints import Constraint, CovarianceThreshold, EmpiricalLikelihood, TargetGap, TargetRatio
+from ..constraints import Constraint, CovarianceThreshold, TargetGap, TargetRatio
 from ..fairness.moments import FEWEST_COMPARED
 from .candidates import SCOPE
 from .experiment import Fold
