@@ -55,7 +55,9 @@ def test_without_a_constraint_they_are_scikit_learns_models():
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame])
 def test_a_sensitive_column_by_position_is_no_feature_and_not_needed_to_predict(kind, form):
     both = form(np.column_stack([X, group]))
-    named, passed = kind(sensitive_features=-1).fit(both, y), kind().fit(X, y, sensitive_features=group)
+    smooth = {"constraint_score": "probability"} if kind is FairLogisticRegression else {}
+    named = kind(sensitive_features=-1, **smooth).fit(both, y)
+    passed = kind(**smooth).fit(X, y, sensitive_features=group)
     np.testing.assert_allclose(named.coef_, passed.coef_, atol=1e-7)
     np.testing.assert_allclose(named.predict(form(X)), named.predict(both))
     assert named.result_.constraints[0].statistic == pytest.approx(3.841459, abs=1e-5)
@@ -76,13 +78,13 @@ def test_arguments_reach_the_problem():
 
 def test_classes_are_sorted_whichever_is_positive():
     words = np.array(["repaid", "default"])[y]
-    model = fit(labels=words, pos_label="default", decision_threshold=0.3)
+    model = fit(labels=words, pos_label="default", decision_threshold=0.3, constraint_score="probability")
     assert list(model.classes_) == ["default", "repaid"]
     assert model.result_.classes == ("repaid", "default")
     assert roc_auc_score(words, model.predict_proba(TABLE)[:, 1]) > 0.7
     assert roc_auc_score(words, model.decision_function(TABLE)) > 0.7
     assert list(model.predict(TABLE) == "default") == list(model.predict_proba(TABLE)[:, 0] > 0.3)
-    np.testing.assert_allclose(model.coef_, fit(labels=words).coef_, atol=1e-6)
+    np.testing.assert_allclose(model.coef_, fit(labels=words, constraint_score="probability").coef_, atol=1e-6)
 
 
 def test_a_search_over_alpha_routes_sensitive_features_to_other_processes(routing):

@@ -115,7 +115,7 @@ def column_names(columns: Any, names: list[str], labels: list[str] | None = None
     def name(column: Any) -> str:
         if isinstance(column, bool) or not isinstance(column, Integral):
             return str(column)
-        if str(column) in (labels or names) or any(each.isdigit() for each in names):
+        if str(column) in (labels or names) or (int(column) >= 0 and any(each.isdigit() for each in names)):
             return str(column)
         if not -len(names) <= int(column) < len(names):
             raise InputError(f"There is no column at position {column}: X has {len(names)}.")
