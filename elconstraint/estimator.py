@@ -19,6 +19,8 @@ from .base.errors import InputError, listing
 from .base.types import Names, TableLike
 from .constraints import Constraint, EmpiricalLikelihood
 from .data.dataset import column_names, input_names
+from .data.frames import as_frame
+from .data.missing import Missing
 from .data.outcome import Classes
 from .penalties import Penalty
 from .problem import Problem
@@ -44,7 +46,7 @@ class FairEstimator(BaseEstimator):
     continuous: Names | None = None
     drop: Names | None = None
     bands: Mapping[str, Sequence[float]] | None = None
-    missing: Iterable[Hashable] | Mapping[str, Iterable[Hashable]] | None = None
+    missing: Missing = None
     min_rows: int = 5
     aware: bool = False
     shapes: bool | Names = False
@@ -85,6 +87,7 @@ class FairEstimator(BaseEstimator):
         options["constraints"] = _constraints(options)
         if self.sensitive_features is not None and sensitive_features is not None:
             raise InputError("sensitive_features was given to both the constructor and fit. Give it once.")
+        X = as_frame(X)
         if hasattr(X, "__array__") and not hasattr(X, "shape"):
             X = np.asarray(X)
         _check_shape(X, ensure_min_samples=2, ensure_min_features=1 if self.sensitive_features is None else 2)

@@ -11,6 +11,8 @@ from ..base.blocks import Array
 from ..base.errors import Argument, InputError, Place, listing, unknown
 from .align import align, as_names, is_dask
 from .features import Design, Form, read_design
+from .frames import as_frame
+from .missing import check_missing_columns
 from .outcome import Classes, read_classes, read_numbers
 from .people import People, Population, read_population
 from .repeats import find_repeats
@@ -51,6 +53,7 @@ def read_dataset(
         raise InputError("Fitting requires y to be passed, but the target y is None." if y is None else "X is None.")
     if isinstance(min_rows, bool) or not isinstance(min_rows, Integral) or min_rows < 1:
         raise InputError(Place("min_rows"), f" must be a whole number of at least 1, not {min_rows!r}.")
+    X = as_frame(X)
     roles: list[str] = []
     y, sample_weight = (_column_of(X, value, roles) for value in (y, sample_weight))
     names_in_x = sensitive_names(X, sensitive_features)
@@ -58,11 +61,12 @@ def read_dataset(
         sensitive_features = None
     if names_in_x and is_dask(X) and set(names_in_x) <= set(getattr(X, "columns", ())):
         sensitive_features = X[names_in_x]  # apart from X, they can stay on the workers
-    aligned = align(X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
+    aligned = align(missing=missing, X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
     header, label = aligned.headers["X"], aligned.headers["y"].only()
     known = [*header.names, *aligned.headers.get("sensitive_features", header).names]
     unused, grouped, measured = (column_names(each, header.names, known) for each in (drop, categorical, continuous))
     header.require([*unused, *names_in_x])
+    check_missing_columns(missing, [*known, label])
     for name in [*grouped, *measured]:
         if name not in known:
             raise unknown("column", name, known)

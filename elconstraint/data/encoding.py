@@ -15,11 +15,13 @@ from scipy import sparse, special
 from ..base.blocks import Array
 from ..base.errors import Argument, DataWarning, InputError, Place, listing, unknown
 from .curves import ramps
-from .levels import MISSING, encode_levels, level_name
+from .frames import as_frame
+from .levels import encode_levels, level_name
 from .matrix import Matrix
+from .missing import MISSING
+from .quantities import Notation
 from .table import Table
 
-OTHER = "(other)"
 SUREST = 1e-6  # a base score is kept this far from 0 and 1, whose log odds are infinite
 
 
@@ -34,8 +36,9 @@ class Numeric:
     knots: tuple[float, ...] = ()  # of its curve
     direction: int = 0  # 1 or -1 if it is monotone
     log_odds: bool = False  # it holds probabilities, and the fields above speak of their log odds
-    unit: str = ""
-    missing_values: tuple[str | float, ...] = ()
+    unit: str = ""  # in which text wrote it, such as "%"
+    decimal: str = ""  # that text's decimal mark, where it showed one
+    missing_values: tuple[str, ...] = ()  # the words and codes that mean no value
 
     @property
     def names(self) -> list[str]:
@@ -61,7 +64,7 @@ class Categorical:
     direction: int = 0  # 1 or -1 if it is monotone in the order of `levels`
     fallback: str | None = None  # the level of any value that is not in `levels`; without one, it adds nothing
     rare_share: float | None = None  # of training rows in rare categories, which foretells that of unseen ones
-    missing_values: tuple[str | float, ...] = ()
+    missing_values: tuple[str, ...] = ()  # the words and codes that mean no value
 
     @property
     def names(self) -> list[str]:
@@ -164,6 +167,7 @@ class Encoding:
                 len(each.knots) == 1 or not all(0 < b - a < math.inf for a, b in pairwise(each.knots))
                 for each in self.numeric
             ),
+            "a decimal mark is unknown": any(each.decimal not in ("", ".", ",") for each in self.numeric),
             "a column has no categories": not all(each.levels for each in self.categorical),
             "a fallback is no category": any(each.fallback not in [None, *each.levels] for each in self.categorical),
             "a share is not between 0 and 1": not all(0 <= (each.rare_share or 0) <= 1 for each in self.categorical),
@@ -227,9 +231,14 @@ class Encoding:
 
     def _read(self, X: Any) -> tuple[Any, list[Array]]:
         """New rows' encoded numbers, and their codes in each categorical column."""
-        table = self._by_name(Table(X, "X"))
+        table = self._by_name(Table(as_frame(X, self.columns), "X")).reading(
+            {feature.name: Notation(feature.unit, feature.decimal) for feature in self.numeric},
+            {name: feature.missing_values for name, feature in self._features.items() if feature.missing_values},
+        )
         numbers = read_numeric(table, self.numeric)
         missing = count_gaps(table, numbers, self.numeric)
+        for percentage in (feature for feature in self.numeric if feature.unit == "%"):
+            table.refuse_fractions(percentage.name, percentage.median)
         surprises = [
             f"{feature.name!r} is missing in {count:,} rows, which got its median"
             for feature, count in zip(self.numeric, missing, strict=True)

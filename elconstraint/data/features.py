@@ -3,28 +3,28 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from ..base.blocks import BLOCK_ROWS, Array, Blocks, total
-from ..base.errors import Argument, InputError, Place, listing
+from ..base.errors import Argument, InputError, Place
 from .align import as_names
+from .categories import Tally, ordered, pooled
+from .codes import refuse_codes
 from .curves import choose_knots, roughness
 from .dates import refuse_dates
-from .encoding import OTHER, Categorical, Encoding, Numeric, count_gaps, read_numeric
-from .levels import MISSING, count_missing, level_name, match_levels, name_levels
+from .encoding import Categorical, Encoding, Numeric, count_gaps, read_numeric
+from .levels import merge_spellings, name_levels
 from .matrix import Matrix
-from .spread import EXACT_ROWS, SAMPLE_ROWS, Spread, measure
-from .table import Factor, Table, is_quantity, parse_numbers
+from .missing import MISSING, declared_for
+from .quantities import Notation, find_notation
+from .spread import Spread, measure_columns
+from .table import Factor, Table
 
 MAX_WIDTH = 5_000  # the Hessian is dense: 200 MB at this width
 FAR_FROM_ZERO = 30  # in spreads; such a column is centred, which costs a copy
 IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key|uuid)|index|unnamed: \d+)|.*[a-z](Id|ID)")
-
-Tally = dict[Any, float]
 
 
 @dataclass(frozen=True)
@@ -94,44 +94,52 @@ def read_design(
         raise InputError(Place("X"), " has no feature columns.")
     if len(names) > MAX_WIDTH:
         raise InputError(Place("X"), f" has {len(names):,} feature columns, and the limit is {MAX_WIDTH:,}.")
-    textual = header.not_numeric() - {*continuous, form.base_score}
-    candidates = [name for name in names if name in categorical or name in textual]
     if form.base_score in categorical:
         raise InputError(Place("X", form.base_score), " is the base score, so it cannot be categorical.")
+    textual = header.not_numeric()
+    candidates = [name for name in names if name in categorical or name in textual]
     tallies = tables.sum(_tallies, candidates, categorical, counts) if candidates else {}
-    grouped, curved = [], set(form.curved)
-    for name, (tally, people) in tallies.items():
-        if name not in categorical and not _holds_categories(name, tally, rows):
-            continue
-        if name not in form.monotone:
-            grouped.append(_pooled(name, name_levels(tally), name_levels(people), min_rows))
-        elif order := _order(tables, name, tally):
-            grouped.insert(sum(bool(each.direction) for each in grouped), _ordered(name, order, tally, form))
+    grouped: list[Categorical] = []
+    notations, curved = {}, set(form.curved)
+    for name, (tally, headcount) in tallies.items():
+        if name not in categorical:
+            refuse_dates(name, tally)
+        notation = None if name in categorical else find_notation(tally)
+        if notation or name in continuous or name == form.base_score:
+            notations[name] = notation or Notation()
+        elif name not in form.monotone:
+            levels = name_levels(tally if name in categorical else _as_categories(name, tally, rows))
+            grouped.append(pooled(name, levels, None if counts is None else headcount, min_rows))
+        elif steps := ordered(tables, name, tally, form.monotone[name]):
+            grouped.append(steps)
         else:
             curved.add(name)  # codes that are numbers: a monotone curve also places those that training never saw
     if misplaced := [feature.name for feature in grouped if feature.name in form.curved]:
-        raise InputError(
-            Place("X", misplaced[0]), " holds categories, so it has no curve. Leave it out of ", Argument("shapes")
-        )
+        why = " holds categories, so it has no curve. Leave it out of "
+        raise InputError(Place("X", misplaced[0]), why, Argument("shapes"), ".")
+    if notations:
+        tables = tables.map(Table.reading, notations)
+
+    def missing_values(name: str) -> tuple[str, ...]:
+        return tuple(declared_for(header.missing, name))
 
     taken = {feature.name for feature in grouped}
     numeric = [Numeric(name, 0, 1, 0, log_odds=form.is_probability(name)) for name in names if name not in taken]
     numbers = tables.map(read_numeric, numeric)
     gaps = tables.sum(count_gaps, numbers, numeric).tolist()
-    spreads = measure(numbers, mass, tables.map(lambda table: table.offset), rows)
     size = rows if counts is None else tables.sum(lambda table, each: total(each, table.rows), counts)
-    for j, (feature, spread, missing) in enumerate(zip(numeric, spreads, gaps, strict=True)):
-        name = feature.name
-        if header.named and name not in continuous and _numbers_rows(name, spread, rows):
-            raise _identifier(name, "continuous")
-        if not 1e-100 < spread.scale < 1e100:
-            raise InputError(Place("X", name), f" varies by about {spread.scale:.0e}. Change its units.")
+    for j, (spread, missing) in enumerate(zip(measure_columns(numbers, mass, rows), gaps, strict=True)):
+        name = numeric[j].name
+        _check_quantity(name, spread, header.named, trusted=name in continuous or name == form.base_score)
         bends = name in curved or (form.all_curved and name != form.base_score and len(spread.sample.values) > 2)
         knots = choose_knots(spread.sample, size * (1 - missing / rows), min_rows) if bends else ()
-        direction = form.monotone.get(name, 0)
-        numeric[j] = replace(
-            feature, median=spread.median, scale=spread.scale, missing=missing, knots=knots, direction=direction
+        unit, decimal = notations.get(name, Notation())
+        direction, log_odds = form.monotone.get(name, 0), numeric[j].log_odds
+        numeric[j] = Numeric(
+            name, spread.median, spread.scale, missing, knots, direction, log_odds, unit, decimal, missing_values(name)
         )
+    grouped = [replace(feature, missing_values=missing_values(feature.name)) for feature in grouped]
+    grouped.sort(key=lambda feature: not feature.direction)
 
     encoding = Encoding(numeric, grouped, header.names, header.named, form.base_score)
     _check_width(encoding)
@@ -149,66 +157,27 @@ def read_design(
 def _tallies(
     table: Table, names: Sequence[str], categorical: Collection[str], counts: Array | None
 ) -> dict[str, tuple[Tally, Tally]]:
-    """The rows and the people at each level. A column of Python objects may hold numbers, and is then left out."""
-    tallies = {}
-    for name in names:
-        if name in categorical or isinstance(table.column(name), Factor):
-            tally = table.factor(name).tally()
-            tallies[name] = tally, tally if counts is None else table.factor(name).tally(counts)
-    return tallies
+    """The rows and the people at each value. A column of Python objects may hold numbers, and is then left out."""
+    return {
+        name: (table.tally(name), {} if counts is None else table.factor(name).tally(counts))
+        for name in names
+        if name in categorical or isinstance(table.column(name), Factor)
+    }
 
 
-def _holds_categories(name: str, tally: Tally, rows: int) -> bool:
-    refuse_dates(name, tally)
-    if is_quantity(list(tally)):
-        return False
+def _as_categories(name: str, tally: Tally, rows: int) -> Tally:
     if rows >= 30 and len(tally) > 0.9 * (rows - tally.get(None, 0)) > 20:
         raise _identifier(name, "categorical")
-    return True
+    return merge_spellings(name, tally)
 
 
-def _pooled(name: str, levels: dict[str, float], people: dict[str, float], min_rows: int) -> Categorical:
-    """Categories of under `min_rows` people become one. If that is still too small, they join the largest."""
-    everyone, missing = sum(people.values()), count_missing(levels)
-    rare = [level for level in levels if people.get(level, 0) < max(min_rows, 2) and not count_missing({level: 1})]
-    rare_share = sum(people.get(level, 0) for level in rare) / everyone
-    if min_rows == 1 or not rare:
-        return Categorical(name, list(levels), missing, rare_share=rare_share)
-    kept = sorted(levels.keys() - set(rare), key={level: k for k, level in enumerate(levels)}.__getitem__)
-    pool = sum(people.get(level, 0) for level, at in zip(rare, match_levels(rare, kept), strict=True) if at < 0)
-    fallback = OTHER if pool >= min_rows or not kept else max(kept, key=lambda level: people.get(level, 0))
-    kept += [fallback] * (fallback not in kept)
-    return Categorical(name, kept, missing, fallback=fallback, rare_share=rare_share)
-
-
-def _order(tables: Blocks[Table], name: str, tally: Tally) -> list[Any]:
-    """A monotone column's categories from low to high, or nothing if they are numbers."""
-
-    def declared(table: Table) -> tuple[Any, ...]:
-        dtype = None if table.is_matrix else table.data.dtypes.iloc[table.names.index(name)]
-        return tuple(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered else ()
-
-    orders, present = set(tables.collect(declared)), [level for level in tally if level is not None]
-    if len(orders) == 1 and (order := orders.pop()):
-        return list(order)
-    if all(isinstance(level, bool) for level in present):
-        return [False, True]
-    if not parse_numbers(present)[1].any():
-        return []
-    raise InputError(
-        Place("X", name),
-        f" holds categories in no order ({listing(sorted(map(str, present)))}), so it cannot be monotone. Number them "
-        "from low to high, or declare their order, as with pandas.Categorical(values, order, ordered=True).",
-    )
-
-
-def _ordered(name: str, order: list[Any], tally: Tally, form: Form) -> Categorical:
-    """Every level of the scale keeps its place, however rare. An unseen value gets the median level."""
-    rows, levels = name_levels(tally), [level_name(level) for level in order]
-    below = np.cumsum([rows.get(level, 0) for level in levels])
-    median = levels[np.searchsorted(below, below[-1] / 2)]
-    levels += [MISSING] * (MISSING in rows and MISSING not in levels)
-    return Categorical(name, levels, count_missing(rows), form.monotone[name], fallback=median, rare_share=0.0)
+def _check_quantity(name: str, spread: Spread, named: bool, trusted: bool) -> None:
+    if not trusted:
+        refuse_codes(Place("X", name), spread.codes)
+    if not trusted and named and _numbers_rows(name, spread):
+        raise _identifier(name, "continuous")
+    if not 1e-100 < spread.scale < 1e100:
+        raise InputError(Place("X", name), f" varies by about {spread.scale:.0e}. Change its units.")
 
 
 def _bounds(encoding: Encoding) -> Array | None:
@@ -237,19 +206,20 @@ def _check_width(encoding: Encoding) -> None:
         return
     start = f"The features would make {width:,} columns, and the limit is {MAX_WIDTH:,}. "
     if sum(len(feature.knots) for feature in encoding.numeric) > width / 2 or not encoding.categorical:
-        raise InputError(start, "Drop some, or name fewer in ", Argument("shapes"))
+        raise InputError(start, "Drop some, or name fewer in ", Argument("shapes"), ".")
     widest = max(encoding.categorical, key=lambda feature: len(feature.levels))
     raise InputError(
         f"{start}Column {widest.name!r} has {len(widest.levels):,} categories. Leave it out with ",
         Argument("drop", [widest.name]),
         ", or pool more of them with a larger ",
         Argument("min_rows"),
+        ".",
     )
 
 
-def _numbers_rows(name: str, spread: Spread, rows: int) -> bool:
+def _numbers_rows(name: str, spread: Spread) -> bool:
     """Whole numbers without a repeat, either named like a key or too dense to be so by chance."""
-    values, sampled = spread.sample.values, rows if rows <= EXACT_ROWS else SAMPLE_ROWS
+    values, sampled = spread.sample.values, spread.sampled
     if sampled < 30 or len(values) < sampled or (values != np.round(values)).any():
         return False
     return bool(IDENTIFIER.fullmatch(name)) or np.ptp(values) < sampled**2 / 25
