@@ -93,6 +93,12 @@ class FairEstimator(BaseEstimator):
         _check_shape(X, ensure_min_samples=2, ensure_min_features=1 if self.sensitive_features is None else 2)
         for name in ("sensitive_features", "categorical", "continuous", "drop"):
             options[name] = _column_names(X, options[name])
+        if not isinstance(self.shapes, bool | np.bool_):
+            options["shapes"] = _column_names(X, self.shapes)
+        if isinstance(self.monotone, Mapping):
+            options["monotone"] = dict(zip(_column_names(X, self.monotone) or (), self.monotone.values(), strict=True))
+        if isinstance(options.get("base_score"), Integral):
+            (options["base_score"],) = _column_names(X, options["base_score"]) or ()
         if sensitive_features is not None:
             options["sensitive_features"] = sensitive_features
         if isinstance(y, np.ndarray):

@@ -1,5 +1,6 @@
 """scikit-learn's own checks, without a constraint and with one."""
 
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import elconstraint as elc
@@ -9,10 +10,14 @@ ESTIMATORS = [
     elc.FairLogisticRegression(sensitive_features=0, weight_type="frequency"),
     elc.FairLinearRegression(alpha=0, weight_type="frequency"),
     elc.FairLinearRegression(sensitive_features=0, weight_type="frequency"),
+    elc.FairClassifier(LogisticRegression(tol=1e-10), alpha=0, weight_type="frequency"),
+    elc.FairClassifier(LogisticRegression(tol=1e-10), sensitive_features=0, weight_type="frequency"),
 ]
 
 
 def expected_failures(estimator):
+    if estimator.sensitive_features is not None and isinstance(estimator, elc.FairClassifier):
+        return {"check_estimators_nan_inf": "it puts NaN into the sensitive column, which prediction does not read"}
     if estimator.sensitive_features is not None:
         return {"check_estimators_pickle": "it puts NaN into the continuous sensitive column, which is an error"}
     if isinstance(estimator, elc.FairLinearRegression):

@@ -1,0 +1,227 @@
+"""The fair correction to any scikit-learn classifier."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from .base.blocks import Array
+from .base.errors import Argument, InputError, Place, listing
+from .base.types import TableLike
+from .data.align import is_dask
+from .data.dataset import Dataset, input_names, sensitive_names
+from .data.encoding import SUREST
+from .data.frames import as_frame
+from .estimator import FairBinaryClassifier
+from .problem import Problem
+
+
+@dataclass(repr=False, eq=False)
+class FairClassifier(FairBinaryClassifier):
+    """Any classifier, with an additive correction that makes its decisions pass the EL test of fairness.
+
+    The classifier's log odds become one more column of a `Problem`. Each training row is scored by a copy that was
+    fitted without it, so a classifier that overfits does not fool the constraint. New rows get the copies' mean.
+
+    Parameters
+    ----------
+    estimator : scikit-learn classifier
+        It is given X without the sensitive columns, those that repeat them and those in `drop`. One that is already
+        fitted, on other rows, goes in a `sklearn.frozen.FrozenEstimator`, and is given the columns that it knows.
+    cv : int, splitter or list of (train, test)
+        The folds. A number gives stratified ones, shuffled with a fixed seed.
+    alpha : float
+        The test's level: 0 asks nothing, and larger is stricter.
+    sensitive_features : str, int or list of them, optional
+        Columns of X, which are then no features. Or pass their values to `fit`.
+    criterion, constraint_score : str
+        The `criterion` and `score` of `EmpiricalLikelihood`.
+    constraints : Constraint or list of Constraint, optional
+        Any constraints, in place of the one that the arguments above describe.
+    shapes, monotone, penalties, l2, fit_intercept
+        The form of the correction, as in `Problem`. They do not bind `estimator`.
+    pos_label, decision_threshold, selection_rate, class_weight, weight_type
+        The classes and the weights, as in `Problem`.
+    categorical, continuous, drop, bands, missing, min_rows, aware
+        How the correction reads columns, as in `Problem`.
+    solver, time_limit
+        As in `Problem.solve`.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The copy fitted for each fold, or the frozen classifier alone.
+    result_ : Result
+        The correction, with its evidence on the out-of-fold scores. It takes rows from `with_base_score`.
+
+    Examples
+    --------
+    >>> import elconstraint as elc
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> loans = elc.german_credit()
+    >>> X, y = loans.drop(columns="credit").select_dtypes("number"), loans["credit"]
+    >>> forest = RandomForestClassifier(30, random_state=0)
+    >>> model = elc.FairClassifier(forest, sensitive_features="age").fit(X, y)
+    >>> model.result_.ok, model.predict(X.drop(columns="age")).shape
+    (True, (1000,))
+    """
+
+    estimator: BaseEstimator
+    _: KW_ONLY
+    cv: Any = 3
+
+    def with_base_score(self, X: TableLike) -> TableLike:
+        """Give the rows that `result_` takes, as in ``model.result_.reasons(model.with_base_score(X))``.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+            New rows.
+
+        Returns
+        -------
+        DataFrame, array or sparse matrix
+            The correction's features, then the classifier's probability of `pos_label`.
+        """
+        check_is_fitted(self)
+        *features, name = self.result_.model.encoding.columns
+        X = _in_memory(as_frame(X, self._needed))
+        self._check_array(X, len(self._needed))
+        X, names = self._named(X)
+        seen = _select(X, names, self._seen)
+        scores = [self._bounded(_probability(each, seen, self._classes.positive)) for each in self.estimators_]
+        return _beside(_select(X, names, features), name, special.expit(special.logit(scores).mean(axis=0)))
+
+    def _fit(self, X: Any, y: Any, options: dict[str, Any]) -> None:
+        del options["estimator"], options["cv"]
+        X = _in_memory(X)
+        if names := sensitive_names(X, options["sensitive_features"]):
+            options["sensitive_features"] = names  # a position from the end would move with the new column
+        # Reading the rows first finds the columns to hide, and any mistake before the classifier's slow fits.
+        data = Problem(X, y, **options | {"shapes": False}).data
+        assert data.classes
+        encoding, positive = data.design.encoding, data.classes.positive
+        if isinstance(self.estimator, FrozenEstimator):
+            self._seen = self._known_columns(data)
+            fitted, scores = (
+                [self.estimator],
+                _probability(self.estimator, _select(X, encoding.inputs, self._seen), positive),
+            )
+        else:
+            self._seen = encoding.columns
+            labels, weights = (X[each] if isinstance(each, str) else each for each in (y, options["sample_weight"]))
+            fitted, scores = self._out_of_fold(_select(X, encoding.inputs, self._seen), labels, weights, positive)
+        self._needed = [name for name in encoding.inputs if name in {*self._seen, *encoding.columns}]
+        # A forest's 0 means "under one tree's vote", and its log odds must not outweigh every other row's.
+        unsure = np.minimum(scores, 1 - scores)
+        self._surest = max(unsure[unsure > 0].min(initial=0.02) / 2, SUREST)
+        name = "base_score" if encoding.named else f"x{len(encoding.inputs)}"
+        while name in encoding.inputs:
+            name += "_"
+        self.result_ = self._solved(Problem(_beside(X, name, self._bounded(scores)), y, base_score=name, **options))
+        self.estimators_, self._inputs = fitted, encoding.inputs
+        self._remember_inputs(encoding.inputs, encoding.named)
+
+    def _out_of_fold(self, X: Any, y: Any, weights: Any, positive: Any) -> tuple[list[BaseEstimator], Array]:
+        y = pd.Series(np.asarray(y).ravel()).infer_objects().to_numpy()
+        weights = None if weights is None else np.asarray(weights, dtype=float).ravel()
+        if weights is not None and not has_fit_parameter(self.estimator, "sample_weight"):
+            message = f"{type(self.estimator).__name__} takes no sample_weight, so only the correction is weighted."
+            warnings.warn(message, UserWarning, stacklevel=4)
+            weights = None
+        splitter = StratifiedKFold(self.cv, shuffle=True, random_state=0) if np.isscalar(self.cv) else check_cv(self.cv)
+        folds = list(splitter.split(X, y))
+        if not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), np.arange(len(y))):
+            raise InputError(Place("cv"), " must put every row into exactly one test fold, as KFold does.")
+        fitted, scores, rows = [], np.empty(len(y)), getattr(X, "iloc", X)
+        for train, test in folds:
+            weighted = {} if weights is None else {"sample_weight": weights[train]}
+            fitted.append(clone(self.estimator).fit(rows[train], y[train], **weighted))
+            scores[test] = _probability(fitted[-1], rows[test], positive)
+        return fitted, scores
+
+    def _known_columns(self, data: Dataset) -> list[str]:
+        """The columns that a frozen classifier was fitted to."""
+        encoding = data.design.encoding
+        known = [str(name) for name in getattr(self.estimator, "feature_names_in_", ())]
+        if not known or not set(known) <= set(encoding.inputs):
+            takes_all = getattr(self.estimator, "n_features_in_", None) == len(encoding.inputs)
+            known = encoding.inputs if takes_all else encoding.columns
+        hidden = {*data.repeats, *(column.name for column in data.population.columns)} - set(encoding.columns)
+        if sensitive := [name for name in known if name in hidden and not self.aware]:
+            raise InputError(
+                f"The frozen classifier reads {listing(sensitive)}, so it would need sensitive values to predict. "
+                "Fit it without them, or allow that with ",
+                Argument("aware", True),
+                ".",
+            )
+        return known
+
+    def _named(self, X: Any) -> tuple[Any, list[str]]:
+        """New rows in the kind of table that training had, and the names of their columns."""
+        named, names = hasattr(self, "feature_names_in_"), input_names(X)
+        if named and isinstance(X, pd.DataFrame):
+            if absent := [name for name in self._needed if name not in names]:
+                raise InputError(Place("X"), f" lacks the column {listing(absent)}, which the model was trained with.")
+            return X, names
+        if len(names) not in (len(self._inputs), len(self._needed)):
+            raise InputError(Place("X"), f" has {len(names)} features, but the model expects {len(self._needed)}.")
+        names = self._inputs if len(names) == len(self._inputs) else self._needed
+        return pd.DataFrame(X, columns=names) if named else X.to_numpy() if isinstance(X, pd.DataFrame) else X, names
+
+    def _bounded(self, scores: Array) -> Array:
+        return scores.clip(self._surest, 1 - self._surest)
+
+    def _rows(self, X: Any) -> Any:
+        return self.with_base_score(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, given = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
+        tags.input_tags.sparse, tags.input_tags.allow_nan = given.sparse, given.allow_nan
+        tags.input_tags.string = given.string
+        return tags
+
+
+def _in_memory(X: Any) -> Any:
+    if is_dask(X):
+        raise InputError(
+            "FairClassifier needs the rows in memory. On Dask data, put the classifier's scores into a column, "
+            "and name it with ",
+            Argument("base_score"),
+            " in FairLogisticRegression.",
+        )
+    return sparse.csr_array(X) if sparse.issparse(X) else X if isinstance(X, pd.DataFrame) else np.asarray(X)
+
+
+def _select(X: Any, names: list[str], wanted: list[str]) -> Any:
+    position = {name: j for j, name in enumerate(names)}
+    return X if wanted == names else getattr(X, "iloc", X)[:, [position[name] for name in wanted]]
+
+
+def _beside(X: Any, name: str, scores: Array) -> Any:
+    if isinstance(X, pd.DataFrame):
+        return X.assign(**{name: scores})
+    return sparse.hstack([X, scores[:, None]], format="csr") if sparse.issparse(X) else np.column_stack([X, scores])
+
+
+def _probability(classifier: Any, X: Any, positive: Any) -> Array:
+    """Of the positive class. The correction rescales log odds, so a margin serves as well as a probability."""
+    classes = np.asarray(classifier.classes_).tolist()
+    if len(classes) != 2:
+        raise InputError(f"The classifier knows the classes {listing(classes)}, and must know two.")
+    if hasattr(classifier, "predict_proba"):
+        second = classifier.predict_proba(X)[:, 1]
+    elif hasattr(classifier, "decision_function"):
+        second = special.expit(classifier.decision_function(X))
+    else:
+        second = classifier.predict(X) == classes[1]
+    second = np.asarray(second, dtype=float)
+    return 1 - second if classes[0] == positive else second
