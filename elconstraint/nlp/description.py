@@ -48,6 +48,7 @@ class Units(NamedTuple):
 
     coefficients: Array  # for each variable that is a coefficient, one over its standard error, roughly
     objective: float  # what one unit of summed loss adds to it
+    has_loss: bool
     data_rows: int
     linear: tuple[Array, Array, Array]  # slope, row and variable of each linear term; past the variables, a sum
     chosen_variables: Array  # the user's own scaling factors, which overrule ours

@@ -112,7 +112,8 @@ class Ipopt:
             # Multipliers are known for the fairness rows alone. Other inequalities need room to find theirs.
             inequalities = np.count_nonzero(np.not_equal(*attempt.row_bounds)) + np.isfinite(attempt.bounds).sum()
             known = sum(np.count_nonzero(np.not_equal(*attempt.row_bounds[:, f.rows])) for f in problem.fair)
-            options |= _warm_start(1e-6, 1e-10) if inequalities == known else _warm_start(0.1, 0.1)
+            is_near = inequalities == known or attempt.bound_multipliers is not None
+            options |= _warm_start(1e-6, 1e-10) if is_near else _warm_start(0.1, 0.1)
         if attempt.patience:
             options["max_iter"] = attempt.patience
         if self.deadline < np.inf:

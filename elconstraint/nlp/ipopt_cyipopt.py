@@ -50,6 +50,8 @@ def solve(problem: Scaled, attempt: Attempt, options: dict[str, Any]) -> tuple[A
         hessianstructure=lambda: problem.hessian_index,
         intermediate=intermediate,
     )
+    if len(problem.row_scale) and not problem.jacobian_index.size:  # it refuses constraints without any derivative
+        callbacks.jacobian, callbacks.jacobianstructure = lambda _: np.zeros(1), lambda: ([0], [0])
     ipopt = cyipopt.Problem(len(attempt.x), len(problem.row_scale), callbacks, *attempt.bounds, *attempt.row_bounds)
     # This keeps NaN out of MUMPS. CasADi checks for itself, and crashes IPOPT under this option.
     ipopt.add_option("check_derivatives_for_naninf", "yes")

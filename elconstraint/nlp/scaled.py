@@ -5,6 +5,8 @@ from functools import wraps
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
 
 from ..base.blocks import Array
 from ..constraints.conditions import Likelihood
@@ -46,6 +48,8 @@ class Scaled:
         self.objective_scale, self.row_scale = self._all_rows[0], self._all_rows[1:]
         self.bounds, self.row_bounds = functions.bounds * self.x_scale, functions.row_bounds * self.row_scale
         self.row_bounds[1, self.chi2_rows] -= INSIDE
+        self.margin_step = np.sqrt(units.data_rows)  # in a coefficient, it moves the margins by about 1
+        self.has_loss = units.has_loss
         # In standard errors, which shrink with the rows. This keeps the same accuracy in the coefficients.
         self.tolerance = float(np.clip(1e-8 * units.data_rows / 300, 1e-8, 1e-4))
         rows, columns = functions.jacobian_index
@@ -88,6 +92,21 @@ class Scaled:
         entries = self.functions.second(x / self.x_scale, multipliers, self.exact) * self._hessian_scale
         entries[self._damped] += DAMPING
         return entries
+
+    def rests_on_bounds(self, x: Array) -> bool:
+        """Whether there are bounds, and x keeps to them."""
+        return bool(np.isfinite(self.bounds).any() and (x == x.clip(*self.bounds)).all())
+
+    def multipliers_at(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """`y` with those of the user's equalities, and those of the bounds, that make x most nearly optimal."""
+        jacobian = sparse.csr_array((self.jacobian(x), self.jacobian_index), shape=(len(y), len(x)))
+        unknown, inside = np.equal(*self.row_bounds), (x != self.bounds).all(axis=0)
+        for each in self.fair:
+            unknown[each.rows] = False
+        gradient, y = self.gradient(x), y.copy()
+        if unknown.any():
+            y[unknown] -= lsqr(jacobian[unknown][:, inside].T, (gradient + y @ jacobian)[inside])[0]
+        return y, np.where(inside, 0, -(gradient + y @ jacobian))
 
     def violations(self, x: Array) -> Array:
         """How far each row lies outside its bounds."""

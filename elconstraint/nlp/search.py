@@ -74,13 +74,18 @@ class Search:
                 break
         return run
 
-    def relaxed(self, x: Array, limits: list[Array]) -> Run:
+    def unconstrained(self, x: Array, bounds: Array | None = None) -> Run:
+        """Without the tests."""
+        return self.relaxed(x, [np.full(len(test.lam), np.inf) for test in self.problem.tests], bounds)
+
+    def relaxed(self, x: Array, limits: list[Array], bounds: Array | None = None) -> Run:
         """With λ fixed at 0 the λ equation reads Σ g, which is then kept within ± its limit."""
-        bounds, row_bounds, x = self.problem.bounds.copy(), self.problem.row_bounds.copy(), x.copy()
+        bounds = np.array(self.problem.bounds if bounds is None else bounds)
+        row_bounds, x = self.problem.row_bounds.copy(), x.copy()
         for test, limit in zip(self.problem.tests, limits, strict=True):
             bounds[:, test.lam] = x[test.lam] = 0
             row_bounds[:, test.rows[1:]] = -limit, limit
-        return self.call(Attempt(x, None, bounds, row_bounds, 10 * PATIENCE))
+        return self.call(Attempt(x, None, bounds, row_bounds, 10 * PATIENCE if limits else None))
 
     def with_true_lam(self, x: Array) -> tuple[Array, Array]:
         """`x` with the λ that solves (6), and each true T as a multiple of its bound."""

@@ -5,6 +5,7 @@ and a solver that slides into it reports success. The first stage is nearly alwa
 
 - warm start: one run from a point near the optimum, accepted if it kept away from the tip;
 - unconstrained: without the tests, which is the answer if they pass, and a floor under the objective if not;
+- short steps: the same within a small box first, if an objective of sigmoids has leapt to a plateau;
 - from outside: shrink the covariances from there until T is near its bound;
 - from inside: loosen from zero covariance, which is feasible and so caps the objective;
 - scattered: seeded points, where the cone has fallen into pieces;
@@ -18,12 +19,13 @@ import numpy as np
 from ..base.blocks import Array
 from ..base.termination import Termination
 from ..program.outcome import Step
-from .description import Attempt, Run
+from .description import Run
 from .scaled import Scaled
 from .search import FEASIBLE, NO_OPTIMUM, SOLVED, Engine, LimitReached, Search
 
 SHRINKINGS = 4  # T grows about as the covariances' square, so each one lands much nearer
 NEAR = 0.4  # T within this share of its bound is a good start for (8)
+LEAP = 30  # in margins per spread of a column; a sigmoid is flat long before
 KEPT_START = "No run improved on the feasible start, so the variables keep it."
 
 
@@ -57,8 +59,11 @@ def warm_start(search: Search, starts: Starts) -> Run | None:
     if starts.y is None:
         return None
     search.stage = "warm start"
-    run = search.joint(starts.x, starts.y, at_bounds=starts.at_bounds)
-    if search.problem.tests and not any(test.condition.holds_at_zero for test in search.problem.tests):
+    problem, y, at_bounds = search.problem, starts.y, starts.at_bounds
+    if at_bounds is None and starts.own is None and problem.rests_on_bounds(starts.x):
+        y, at_bounds = problem.multipliers_at(starts.x, y)  # as under L1 and monotone curves
+    run = search.joint(starts.x, y, at_bounds=at_bounds)
+    if problem.tests and not any(test.condition.holds_at_zero for test in problem.tests):
         # Around an offset there is no cone. A calibration, which has no start to keep, would rather try another.
         return run if search.found or starts.own is None else None
     return run if search.found and search.is_routine(starts.x, run) else None
@@ -68,13 +73,11 @@ def from_relaxations(search: Search, x: Array) -> Run:
     """For any model and any start. Each relaxation bounds the covariances, which has no singular point."""
     problem = search.problem
     problem.exact = True
+    search.stage = "unconstrained" if problem.tests else "cold start"
+    free = short_steps(search, x, search.unconstrained(x))
     if not problem.tests:
-        search.stage = "cold start"
-        run = search.call(Attempt(x, None, problem.bounds, problem.row_bounds))
-        search.found += [run] if run.termination == SOLVED else []
-        return run
-    search.stage = "unconstrained"
-    free = search.relaxed(x, [np.full(len(test.lam), np.inf) for test in problem.tests])
+        search.found += [free] if free.termination == SOLVED else []
+        return free
     if free.termination == Termination.INFEASIBLE or search.keep_if_passing(free):
         return search.found[-1] if search.found else free
     if free.termination == SOLVED:
@@ -85,6 +88,18 @@ def from_relaxations(search: Search, x: Array) -> Run:
     if search.cone_may_split:
         scattered(search, tip, free.x)
     return search.best(last)
+
+
+def short_steps(search: Search, x: Array, run: Run) -> Run:
+    """A sigmoid has no curvature at its middle, so a first step can leap to where it is flat, and stop there."""
+    problem, dense = search.problem, slice(search.problem.functions.dense)
+    if not np.abs(run.x - x)[dense].max(initial=0) > LEAP * problem.margin_step or problem.has_loss:
+        return run
+    search.stage = "short steps"
+    near, reach = problem.bounds.copy(), [[-problem.margin_step], [problem.margin_step]]
+    near[:, dense] = (x.clip(*near)[dense] + reach).clip(*near[:, dense])
+    again = search.unconstrained(search.unconstrained(x, near).x)
+    return again if again.termination == SOLVED and _improves(problem, again.x, run) else run
 
 
 def _shrink(search: Search, free: Run) -> tuple[Run, list[Array]]:
@@ -156,7 +171,8 @@ def own_start(search: Search, own: Array | None, run: Run) -> Run:
     if (feasible or (problem.tests and run.termination == Termination.FAILED)) and not search.is_collapsed(x):
         search.stage = "own start"
         # Without tests a cold run has been made, and its barrier pushed x away. Multipliers make IPOPT stay near.
-        search.joint(x, None if problem.tests else np.zeros(len(problem.row_scale)))
+        y, at_bounds = (None, None) if problem.tests else problem.multipliers_at(x, 0 * problem.row_scale)
+        search.joint(x, y, at_bounds=at_bounds)
     return run if run.termination == Termination.UNBOUNDED else search.best(run)
 
 

@@ -54,11 +54,6 @@ def apply_constraint(population: Population, constraint: Constraint) -> AppliedC
     return AppliedConstraint(constraint, constraint.moments(population), make_score(str(constraint.score)))
 
 
-def make_condition(population: Population, constraint: Constraint) -> Condition | None:
-    constraint, moments, _ = apply_constraint(population, constraint)
-    return constraint.condition(moments, smooth_score(str(constraint.score)))
-
-
 def refuse_blind(condition: Condition, margins: Blocks[Array], log_odds: bool = False) -> None:
     """Raise if the sigmoid is flat at these solved margins, so that the condition says nothing of them.
 

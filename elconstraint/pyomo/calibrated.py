@@ -12,7 +12,7 @@ from ..fairness.moments import covariances
 from ..fairness.scores import MARGIN
 from ..nlp.ipopt import Ipopt
 from ..program.applied import AppliedConstraint
-from ..program.calibration import ENOUGH, Calibration, Trial
+from ..program.calibration import Calibration, Reading, Trial
 from ..program.outcome import Step
 from ..program.start import Guess
 from .block import FairnessBlock
@@ -65,7 +65,7 @@ class CalibratedSolve:
         if all(each.condition for each in self.blocks):  # as from `to_pyomo`, or from the last solve
             earlier = self._solve([each.condition for each in self.blocks])
             binds = earlier and any(np.abs(each.prices).max() > 1e-6 for each in self.blocks if each.prices is not None)
-            if self.passing and earlier and (not binds or self._room_used(earlier) >= ENOUGH):
+            if self.passing and earlier and (not binds or self._read(earlier).slack <= 1):
                 self._was_as_built = True
                 return self._last
         free = self._solve([None] * len(self.blocks))
@@ -84,7 +84,7 @@ class CalibratedSolve:
         self._last = solution = self.solver.solve(self.engine, self.engine.deadline, keep_start=True)
         self.trace += solution.trace
         trial = self._trial(solution, conditions) if solution.feasible else None
-        if trial and self._passes(trial) and (solution.termination.is_solved or solution.termination.is_limit):
+        if trial and self._read(trial).passes and (solution.termination.is_solved or solution.termination.is_limit):
             self.passing.append(trial)
         if solution.termination.is_limit:
             raise _Limit(solution)
@@ -98,13 +98,8 @@ class CalibratedSolve:
         beta = np.array([pyo.value(each) for each in first.margins.coefficients], dtype=float)
         return Trial.of(first.program, self.applied, beta, answer)._replace(objective=solution.cost)
 
-    def _passes(self, trial: Trial) -> bool:
-        return all(each.constraint.check(observed).feasible for each, observed in self._observed(trial))
-
-    def _room_used(self, trial: Trial) -> float:
-        return max(
-            each.constraint.room_used(each.constraint.check(observed)) for each, observed in self._observed(trial)
-        )
+    def _read(self, trial: Trial) -> Reading:
+        return Calibration(self.applied, trial).free
 
     def _observed(self, trial: Trial) -> list[tuple[AppliedConstraint, Observation]]:
         parts = zip(self.applied, trial.judged or trial.margins, strict=True)
@@ -120,7 +115,7 @@ class CalibratedSolve:
         if not start.feasible or (best and start.cost > best.objective - CALIBRATION_NOISE * abs(best.objective)):
             return best
         trial = self._trial(start, conditions)
-        return trial if self._passes(trial) else best
+        return trial if self._read(trial).passes else best
 
     def _end_at(self, trial: Trial) -> Solution:
         """A block that was switched off gets a stand-in around the answer's own covariances, where it is slack."""

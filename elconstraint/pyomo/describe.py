@@ -104,6 +104,7 @@ class Description:
         return Units(
             sizes,
             self.loss_weight * unit**2,
+            self.loss is not None,
             max((each.features.design.rows for each in compiled.passes), default=1),
             (slopes, rows, compiled.positions(compiled.algebra.leaves)[leaves]),
             *scaling_factors(self.model, compiled),

@@ -18,7 +18,7 @@ from ..data.align import align, as_names
 from ..data.features import Design, read_design
 from ..data.people import Population
 from ..fairness.moments import MomentRows, gathered
-from ..fairness.scores import Smooth
+from ..fairness.scores import MARGIN, Smooth
 from ..program import Target
 from ..program.losses import LOGISTIC
 from ..program.plugin import read_rows, smooth_score
@@ -59,7 +59,7 @@ class Margins:
         self.features, self.coefficients, self.index = features, tuple(coefficients), index
         self.expressions = expressions  # None where the sums over rows are left to NumPy
         self.keys = keys  # of the component that the margins came from
-        self.are_log_odds = False  # known once a logistic loss is built on them
+        self.are_log_odds = False  # known once a logistic loss or a sum of probabilities is built on them
 
     def __len__(self) -> int:
         return self.features.design.rows if self.features else len(self.expressions or ())
@@ -187,6 +187,7 @@ def loss_sum(z: Margins, target: Target) -> Any:
 
 
 def score_sums(z: Margins, label: str, term: Term) -> list[Any]:
+    z.are_log_odds |= term.function.score != MARGIN
     if z.expressions is None:
         return list(z.sums_over_rows(label, term))
     whole, scores = gathered(term.rows), [term.function.score(margin, PYOMO) for margin in z]

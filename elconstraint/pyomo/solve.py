@@ -37,10 +37,7 @@ def solve_model(model: Any, options: dict[str, Any], time_limit: float | None, t
         solution = (
             CalibratedSolve(solver, calibrated, engine).run() if calibrated else solver.solve(engine, deadline, True)
         )
-        for each in blocks:
-            if each.condition and each not in calibrated and not solution.termination.is_limit and each.is_as_built:
-                log_odds = each.score_was_named or each.margins.are_log_odds
-                refuse_blind(each.condition, each.margins.values(MARGIN), log_odds)
+        _refuse_blind(solver, [each for each in blocks if each not in calibrated], solution, engine)
     finally:
         for variable, value in before:
             if variable.value != value:
@@ -50,6 +47,25 @@ def solve_model(model: Any, options: dict[str, Any], time_limit: float | None, t
     solution.seconds = time.monotonic() - began
     model._last_solve = solution  # `Problem.result_from` trusts it only while the variables hold its values
     return solution
+
+
+def _refuse_blind(solver: ModelSolver, blocks: list[FairnessBlock], solution: Solution, engine: Ipopt) -> None:
+    """A solve that a flat sigmoid has made fail may end anywhere, so then the unconstrained answer is looked at."""
+    blocks = [each for each in blocks if each.condition and each.condition.score != MARGIN and each.is_as_built]
+    conditions, log_odds = (
+        [each.condition for each in blocks],
+        [each.score_was_named or each.margins.are_log_odds for each in blocks],
+    )
+    if solution.termination.is_limit or (all(log_odds) and not solution.termination.is_solved):
+        return
+    if not solution.termination.is_solved:
+        try:
+            solver.set_conditions(blocks, [None] * len(blocks))
+            solver.solve(engine, engine.deadline)
+        finally:
+            solver.set_conditions(blocks, conditions)
+    for each, known in zip(blocks, log_odds, strict=True):
+        refuse_blind(each.condition, each.margins.values(MARGIN), known)  # type: ignore[arg-type]
 
 
 def _follow_level(fairness: FairnessBlock) -> None:
