@@ -190,6 +190,11 @@ def test_a_lone_persons_outcome_cannot_be_read_or_worked_out():
     assert kept.observed["x"] == Y[3] and kept.observed["everyone"] == pytest.approx(Y.mean())
 
 
+def test_one_group_shown_gives_no_ratio():
+    few = fit(TABLE[:40].assign(sex=["f"] * 3 + ["m"] * 37), Y[:40], constraints=[])
+    assert "ratio" not in said(few) and "count in no other rate" in said(few) and few.drivers.empty
+
+
 def test_unknown_and_tiny_groups_are_told_of():
     sex = TABLE.sex.mask(TABLE.index < 40).mask(TABLE.index >= len(Y) - 27, "z").mask(TABLE.index >= len(Y) - 7, "x")
     text = said(fit(TABLE.assign(sex=sex)))

@@ -123,6 +123,7 @@ def test_a_write_that_fails_leaves_the_old_file(saved, monkeypatch):
         (lambda text: text.replace(b'"format_version": 2', b'"format_version": 99'), "99, which is newer"),
         (lambda text: text.replace(b'"town=01"', b'"town=02"'), "damaged"),
         (lambda text: text.replace(b'"rows": 300,', b""), r"damaged.*`rows`.*setting"),
+        (lambda text: text.replace(b'"fallback"', b'"fallbach"'), "damaged.*`fallback` is missing"),
         (lambda text: text.replace(b'"ok": true', b'"ok": false'), "failed solve"),
         (lambda text: text.replace(b'"repaid"', rb'"\ud800"'), "not valid JSON"),
     ],

@@ -53,7 +53,7 @@ def gather(
         if free and free is not model:
             found += effects.leaning(drivers[-1], difference, theta, free.beta[:-1], unit)
 
-    found += findings.group_findings(population, rates["fair"], fewest)
+    found += findings.group_findings(tables)
     found += findings.small_groups(population, applied)
     if model.classes and model.encoding.categorical:
         found += effects.separated_categories()

@@ -22,6 +22,7 @@ from ..program import Program
 from ..program.applied import AppliedConstraint
 from ..result.summary import known_groups
 from .ranking import auc
+from .rate_tables import RateTables
 from .verdict import SEPARABLE
 
 FEW = 0.05  # a share of the rows; when fewer get a decision, nearly everyone gets the other
@@ -56,9 +57,9 @@ def collapse_warnings(
         yield f"The model has nearly no ranking: its AUC is {area:.3f}."
 
 
-def group_findings(population: Population, rates: pd.DataFrame, fewest: int) -> Iterator[str]:
+def group_findings(tables: RateTables) -> Iterator[str]:
     """Whose rates are not what they seem."""
-    for column in population.columns:
+    for column in tables.population.columns:
         if column.missing:
             yield (
                 f"The group in {column.name!r} is unknown in {column.missing:,} row{'s' * (column.missing > 1)}. "
@@ -66,8 +67,9 @@ def group_findings(population: Population, rates: pd.DataFrame, fewest: int) -> 
             )
         if column.is_proxy:
             yield f"The rates by {column.name!r} are estimated from probabilities. {PROXY_ASSUMPTIONS['regression']}"
-    if (rates["rows"] < fewest).any():
-        yield f"The rates of groups of under {fewest} rows are withheld, since they would tell of individuals."
+    if tables.labels["rows"].between(0, tables.fewest, inclusive="neither").any():
+        apart = " So that subtraction cannot recover them, those rows count in no other rate." * bool(tables.hidden)
+        yield f"The rates of groups of under {tables.fewest} rows are withheld, for privacy.{apart}"
 
 
 def small_groups(population: Population, applied: Sequence[AppliedConstraint]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -63,6 +64,8 @@ def load(path: str | os.PathLike[str]) -> Result:
         result.__setstate__(document)
         if result.ok and document["solve"]["ok"]:
             _check_usable(result.model)
+            if version == VERSION:
+                _check_complete(document, result.to_dict())
             return result
     except ValueError as error:
         raise InputError(f"{name} is a damaged elconstraint model: {str(error).rstrip('.')}.") from None
@@ -72,9 +75,18 @@ def load(path: str | os.PathLike[str]) -> Result:
 
 def _check_usable(model: LinearModel) -> None:
     """What the schema leaves open, so that a failed Result, or one with labels of any type, can be pickled."""
-    if not (np.abs(model.beta) <= LARGEST).all():
-        raise ValueError("a coefficient is not finite")
+    if not (np.abs([*model.beta, *(feature.median for feature in model.encoding.numeric)]) <= LARGEST).all():
+        raise ValueError("a coefficient or a median is not finite")
     check_number("decision_threshold", model.decision_threshold, 0, 1, strict=True)
     labels = model.classes or (0, 1)
     if not all(isinstance(label, str | int | float) for label in labels) or labels[0] == labels[1]:
         raise ValueError("there are not two classes")
+
+
+def _check_complete(saved: Any, whole: Any, path: str = "$") -> None:
+    """The schema has defaults for what version 1 lacks. In a newer file, a default would hide a loss."""
+    keys = whole if isinstance(whole, dict) else range(len(whole)) if isinstance(whole, list) else ()
+    for key in keys:
+        if isinstance(whole, dict) and key not in saved:
+            raise ValueError(f"`{key}` is missing at `{path}`")
+        _check_complete(saved[key], whole[key], f"{path}.{key}")

@@ -118,7 +118,9 @@ def describe_constraint(constraint: ConstraintResult, result: Record) -> list[st
         figures = {name.replace("_", " "): value for name, value in constraint.details.items()}
         lines.append(proved + ", ".join(f"{k} {v:{'.3g' if isinstance(v, float) else ''}}" for k, v in figures.items()))
     lines.append(f"EL test of zero covariance on the rows fitted: p = {constraint.p_value:.3g}, df = {constraint.df}")
-    if not np.isnan(constraint.price):
+    if constraint.price == 0:
+        lines.append("price       0: a slightly tighter bound would cost nothing")
+    elif not np.isnan(constraint.price):
         lines.append(
             f"price       about {constraint.price:.3g} in the penalised loss, for each unit of a tighter bound"
         )
@@ -145,8 +147,8 @@ def selection_ratios(tables: list[pd.DataFrame]) -> dict[str, list[float]]:
     ratios: dict[str, list[float]] = {}
     for table in tables:
         for column, groups in known_groups(table):
-            rates = groups["selection_rate"]
-            ratios.setdefault(column, []).append(rates.min() / rates.max() if rates.max() > 0 else np.nan)
+            if len(rates := groups["selection_rate"]) > 1:
+                ratios.setdefault(column, []).append(rates.min() / rates.max() if rates.max() > 0 else np.nan)
     return ratios
 
 
