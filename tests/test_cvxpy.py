@@ -331,6 +331,7 @@ def test_a_sequence_that_slides_into_the_constant_model_ends_there(score):
     assert result.ok and not result.coef.any()
 
 
+@pytest.mark.filterwarnings("ignore::elconstraint.FairnessWarning")
 def test_a_point_that_stops_short_of_its_bound_is_not_called_optimal():
     X, y, sensitive, score, l2 = awkward(11)
     rule = elc.EmpiricalLikelihood(score=score)

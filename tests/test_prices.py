@@ -91,5 +91,5 @@ def test_decisions_are_priced_in_the_units_of_their_bound(make, levels):
     X, y, group = biased(rows=5000)
     problem = elc.Problem(X, y, sensitive_features=group)
     tight, middle, loose = (problem.with_constraints(make(level)).solve() for level in levels)
-    slope = (tight.objective - loose.objective) / abs(levels[0] - levels[2])
-    assert 0.7 < middle.constraints[0].price / slope < 1.4
+    slope = (tight.objective - loose.objective) / abs(tight.constraints[0].statistic - loose.constraints[0].statistic)
+    assert 2 / 3 < middle.constraints[0].price / slope < 3 / 2

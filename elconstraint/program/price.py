@@ -5,7 +5,7 @@ import numpy as np
 from ..base.blocks import Array, Blocks, weighted
 from ..checks import Check, ConstraintResult
 from ..constraints.conditions import Box, Condition
-from ..fairness.moments import MomentRows
+from ..fairness.moments import MomentRows, covariances
 from ..fairness.scores import Decision, Sigmoid
 from .applied import AppliedConstraint
 
@@ -24,10 +24,12 @@ def price_of(
         return 0.0
     constraint, direction = applied.constraint, multipliers
     if isinstance(condition, Box) and (condition.lower < condition.upper).all():
-        # The box narrows in step with the constraint's room, whatever its bound is measured in.
+        # The covariances that bind shrink in step with the constraint's room, whatever its bound is measured in.
+        score = applied.at_cut(getattr(condition.score, "cut", None)).score
+        binding = covariances(condition.moments, margins.map(score))
         step, sides = 1e-6 * abs(check.bound), (check.measure, check.statistic)
         wide, narrow = (constraint.room_used(Check(*sides, check.bound + h, True, True)) for h in (step, -step))
-        multipliers = multipliers * (condition.upper - condition.lower) / 2 * np.log(narrow / wide) / (2 * step)
+        multipliers = multipliers * binding * np.log(narrow / wide) / (2 * step)
     if isinstance(applied.score, Decision) and np.isfinite(multipliers).all():
         multipliers = multipliers / _leverage(condition, direction, margins)
     return constraint.price(multipliers, check)
