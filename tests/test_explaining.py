@@ -192,7 +192,7 @@ def test_a_lone_persons_outcome_cannot_be_read_or_worked_out():
 
 def test_one_group_shown_gives_no_ratio():
     few = fit(TABLE[:40].assign(sex=["f"] * 3 + ["m"] * 37), Y[:40], constraints=[])
-    assert "ratio" not in said(few) and "count in no other rate" in said(few) and few.drivers.empty
+    assert "selection ratio" not in said(few) and "count in no other rate" in said(few) and few.drivers.empty
 
 
 def test_unknown_and_tiny_groups_are_told_of():

@@ -147,9 +147,10 @@ def every_feature(rows=300):
     rng = np.random.default_rng(1)
     table["grade"] = pd.Categorical(rng.choice(["C", "B", "A", None], rows), ["C", "B", "A"], ordered=True)
     table["incumbent"] = np.where(y == "repaid", 0.6, 0.4) + rng.uniform(-0.3, 0.3, rows)
+    table["rate"] = [f"{each:.1f}%" if each > 2 else "Exempt" for each in rng.uniform(0, 20, rows)]
     table.loc[:5, "town"] = list("uvwxyz")
     options = {"shapes": ["income"], "monotone": {"grade": 1, "debt": 1}, "base_score": "incumbent"}
-    return table, y, {"sensitive_features": sex, **options}
+    return table, y, {"sensitive_features": sex, "missing": "Exempt", **options}
 
 
 @cache
@@ -304,5 +305,6 @@ def test_the_manuals_recipe_predicts_from_the_file_alone():
     file, rows = ROOT / "tests" / "data" / "model_v2.json", every_feature(80)[0].astype(object)
     rows.loc[10:12, ["income", "grade", "incumbent"]] = [[1e9, "new", 0], [None, "A", 1], [-1e9, None, None]]
     model = json.loads(file.read_bytes())["model"]
-    by_recipe = [recipe["margin"](model, row) for row in rows.where(rows.notna(), None).to_dict("records")]
+    clean = rows.assign(rate=pd.to_numeric(rows["rate"].str.rstrip("%"), errors="coerce").astype(object))
+    by_recipe = [recipe["margin"](model, row) for row in clean.where(clean.notna(), None).to_dict("records")]
     np.testing.assert_allclose(by_recipe, elc.load(file).decision_function(rows), atol=1e-12)

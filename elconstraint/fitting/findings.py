@@ -75,7 +75,7 @@ def group_findings(tables: RateTables) -> Iterator[str]:
 def small_groups(population: Population, applied: Sequence[AppliedConstraint]) -> Iterator[str]:
     """The groups that a constraint left out, and those that it compared on too few rows."""
     left_out = {name: rows for each in applied for moment in each.moments for name, rows in moment.left_out.items()}
-    small = {}
+    small: dict[str, float] = {}
     for each in applied:
         grouped = [b for b in each.constraint.bases(population) if type(b) is Indicators]  # and so no proxy
         for basis, moment in product(grouped, each.moments):
@@ -102,9 +102,7 @@ def widened_gaps(
     applied: Sequence[AppliedConstraint], fair: Blocks[Array], free: Blocks[Array], unit: float, classifies: bool
 ) -> Iterator[str]:
     """Gaps that a constraint names, and that were narrower without it, from each row's decision or prediction."""
-    words = (
-        {RATES[rate].label: RATES[rate].words for rate in COMPARED_RATES} if classifies else {None: "mean prediction"}
-    )
+    words = {RATES[rate].label: RATES[rate].words if classifies else "mean prediction" for rate in COMPARED_RATES}
     widened = {}
     for moment in (moment for each in applied for moment in each.moments):
         for new, old in zip(moment.group_means(fair), moment.group_means(free), strict=True):

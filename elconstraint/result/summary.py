@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..base.text import paragraphs, table_lines
 from ..checks import ConstraintResult
+from ..data.encoding import Categorical, Numeric
 from ..data.sensitive import means_unknown
 from .record import Record, fewest_shown
 
@@ -79,7 +80,7 @@ def describe_data(result: Record) -> dict[str, str]:
     if by_class := setting.get("class_weight"):
         spelt = by_class if isinstance(by_class, str) else " and ".join(f"{v:g} for {k}" for k, v in by_class.items())
         weights += f", class weights {spelt}"
-    features = [encoding.feature(name) for name in encoding.columns]
+    features: list[Numeric | Categorical] = [*encoding.numeric, *encoding.categorical]
     described = {
         "rows": f"{setting['rows']:,}{weights}" + (f", positive label {result.classes[1]!r}" if result.classes else ""),
         "threshold": _describe_threshold(result),
