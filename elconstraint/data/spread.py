@@ -103,7 +103,10 @@ def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: 
 
     sizes, blocks = zip(*matrices.collect(sampled, weights), strict=True)
     spreads = [_spread(pool(parts), sum(sizes)) for parts in zip(*blocks, strict=True)]
-    if doubtful := [j for j, each in enumerate(spreads) if chosen and (_is_thin(each.sample) or each.codes)]:
+    missed = _miss_far_values(matrices, spreads) if chosen else []
+    if doubtful := [
+        j for j, each in enumerate(spreads) if chosen and (_is_thin(each.sample) or each.codes or missed[j])
+    ]:
         whole = matrices.collect(lambda matrix, mass: list(column_distributions(matrix[:, doubtful], mass)), weights)
         for j, parts in zip(doubtful, zip(*whole, strict=True), strict=True):
             spreads[j] = _spread(pool(parts), rows)
@@ -112,6 +115,26 @@ def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: 
             counts = matrices.sum(_count, j, spread.codes)
             spreads[j] = spread._replace(codes=tuple(np.array(spread.codes)[counts > 1].tolist()))
     return spreads
+
+
+def _miss_far_values(matrices: Blocks[Any], spreads: Sequence[Spread]) -> list[bool]:
+    """Whether each column's mean is far from its sample's. A few rows of 999999999 can slip past a sample."""
+    sums, counts = matrices.sum(_sums_and_counts)
+    missed = []
+    for spread, mean in zip(spreads, sums / np.maximum(counts, 1), strict=True):
+        values, mass = spread.sample
+        usual = values @ mass / (mass.sum() or 1)
+        missed.append(bool(abs(mean - usual) > 0.1 * np.sqrt((values - usual) ** 2 @ mass / (mass.sum() or 1))))
+    return missed
+
+
+def _sums_and_counts(matrix: Any) -> tuple[Array, Array]:
+    rows, width = matrix.shape
+    sums, counts = np.ones(rows, matrix.dtype) @ matrix, np.full(width, rows)
+    for j in np.flatnonzero(np.isnan(sums)).tolist():
+        values = matrix[:, [j]].data if sparse.issparse(matrix) else matrix[:, j]
+        sums[j], counts[j] = np.nansum(values), rows - np.count_nonzero(np.isnan(values))
+    return sums, counts
 
 
 def _count(matrix: Any, column: int, values: Sequence[float]) -> Array:
