@@ -48,7 +48,8 @@ class _Target(Constraint):
         """For each column, the limits of its group's rate minus that of all the others."""
         basis, groups, sizes, means = rates
         shares = sizes / sizes.sum()
-        width, apart = self._width(max(shares @ means, 0.01)), means - shares @ means
+        apart = means - shares @ means
+        width = self._width(max(shares @ means, 0.01), apart.max() / max(np.ptp(apart), ROUNDING))
         if len(basis.encoded) == 1:
             return np.array([[-width], [width]])
 
@@ -60,8 +61,8 @@ class _Target(Constraint):
         inset = np.minimum(0.5 / rows.clip(min=1), 0.45 * width)  # a small group's rate moves in steps
         return np.array([low + inset, low + width - inset]) / (1 - rows / sizes.sum()).clip(min=ROUNDING)
 
-    def _width(self, rate: float) -> float:
-        """The gap that is allowed where everyone's rate is about `rate`."""
+    def _width(self, rate: float, above: float) -> float:
+        """The gap that is allowed where everyone's rate is `rate`, and the share `above` of the gap lies above it."""
         raise NotImplementedError
 
 
@@ -101,7 +102,7 @@ class TargetGap(_Target):
         gap = max(np.ptp(each.means) for each in observed.group_means)
         return Check("largest gap", gap, self.max_gap, gap <= self.max_gap, gap >= observed.near * self.max_gap)
 
-    def _width(self, rate: float) -> float:
+    def _width(self, rate: float, above: float) -> float:
         return self.max_gap
 
 
@@ -150,5 +151,5 @@ class TargetRatio(_Target):
     def room_used(self, check: Check) -> float:
         return (1 - check.statistic) / (1 - check.bound)
 
-    def _width(self, rate: float) -> float:
-        return rate * (1 - self.min_ratio)
+    def _width(self, rate: float, above: float) -> float:
+        return rate * (1 - self.min_ratio) / (1 - above * (1 - self.min_ratio))

@@ -100,6 +100,8 @@ class Plan:
         if not (is_open and program.target.loss.classifies and self.training.has_default_cut):
             return self._applied
         beta = fitter.rough()
+        if fitter.out_of_time():  # an unfinished fit says nothing, and the solve will end at its limit
+            return self._applied
         people = self.training.population.people
         selected = people.sum(
             lambda block, chosen: chosen.sum() if block.mass is None else chosen @ block.mass,

@@ -60,6 +60,7 @@ class Reading(NamedTuple):
     passes: bool
     room_used: float  # by the tightest constraint
     slack: float  # likewise, in widths of the band that counts as its bound
+    stretch: float  # the factor that would bring it to the middle of that band
     position: Array  # σ
     stand_in: Array  # the stand-in's covariance, seen from σ
     matched: Array  # the decisions' covariance, in the stand-in's terms
@@ -112,6 +113,8 @@ class Calibration:
                 continue
             if self._has_landed(reading):
                 return self._end_at(reading)
+            if self._error(reading) < 0.1 * np.linalg.norm(reading.stand_in):  # the region is not quite the constraint
+                self._aim *= float(np.clip(reading.stretch, 0.9, 1.2))
             least = min(map(self._error, readings[since:]), default=np.inf)
             idle = 0 if self._error(reading) < 0.8 * least else idle + 1
             readings.append(reading)
@@ -188,5 +191,6 @@ class Calibration:
         ]
         vectors = np.hstack([*parts, np.array([[used], [cut - used], [0]])])
         slack = min(((1 - rooms[k]) / each.band for k, each in self._stand_ins.items()), default=1)
+        stretch = min((each.aim / max(rooms[k], 1e-9) for k, each in self._stand_ins.items()), default=1)
         passes = all(check.feasible for check in checks)
-        return Reading(trial, passes, max(rooms.values(), default=0), slack, *vectors)
+        return Reading(trial, passes, max(rooms.values(), default=0), slack, stretch, *vectors)

@@ -33,6 +33,7 @@ class StandIn:
         self.slack_offset = values / self.errors  # at which that model is in the middle of the region
         radius = 0 if isinstance(region, Box) else np.sqrt(region.bound)
         self.band = WIDEST if radius * WIDEST < WIDEST_IN_ERRORS else WIDEST_IN_ERRORS / radius  # a share of the room
+        self.aim = 1 - 0.45 * self.band
 
     def condition(self, offset: Array, cut: float) -> Condition:
         return replace(self.region, score=self.applied.at_cut(cut).stand_in).moved(offset * self.errors)
@@ -52,7 +53,7 @@ class StandIn:
             matched, pace = self._in_box(self.region, observed, smooth, true)
         else:
             matched, pace = self._in_test(self.region, room_used, seen, smooth, true), 1.0
-        matched = matched / (1 - 0.45 * self.band)
+        matched = matched / self.aim
         if seen is None:
             return np.outer([1, 0, 0], (smooth.values - matched) / max(min(room_used, 100), 1) / self.errors)
         return np.array([smooth.values - seen, pace * seen, pace * matched]) / self.errors
@@ -61,7 +62,7 @@ class StandIn:
         """A box is in the true score's units, and that score moves further, so the steps are shorter."""
         now = self.applied.constraint.region(observed, box.score)  # a ratio allows more where more are selected
         assert isinstance(now, Box)
-        shrunk = np.sum(box.upper - box.lower) / np.sum(now.upper - now.lower)
+        shrunk = (box.upper - box.lower) / (now.upper - now.lower)
         pace = np.sqrt(np.trace(smooth.variance) / max(np.trace(true.variance), 1e-300))
         return true.values * shrunk, float(np.clip(pace, 0.05, 1))
 
