@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import multivariate_normal
 
-# Problem (8) as the paper states it, with neither a penalty nor an intercept.
-PAPER_MODEL = {"l2": 0, "fit_intercept": False}
+# Problem (8) as the paper states it, with no penalty, no intercept and no pooling of rare categories.
+PAPER_MODEL = {"l2": 0, "fit_intercept": False, "min_rows": 1}
 
 
 def make_parser(doc, pictures=True):

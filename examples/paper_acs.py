@@ -79,13 +79,14 @@ def fit_as_paper(home, alpha, features):
         home[LABEL],
         sensitive_features=home["race_code"],
         continuous="race_code",
+        aware=True,  # or race, as a feature, would be left out
         constraints=elc.EmpiricalLikelihood(alpha, score="margin"),
         **PAPER_MODEL,
     ).solve()
 
 
 def fit_by_default(home):
-    """With an intercept, race as five groups, and EL on probabilities at α = 0.05."""
+    """With an intercept, race as five groups, and EL on decisions at α = 0.05."""
     return elc.Problem(home[FEATURES], home[LABEL], sensitive_features=home["race"]).solve()
 
 
@@ -113,11 +114,9 @@ def draw(people, states):
         states, figure.subplots(2, len(states), squeeze=False, sharex=True, sharey="row").T, strict=True
     ):
         home, others = by_state[state], {name: rows for name, rows in by_state.items() if name != state}
-        comparison = elc.compare(
-            home, LABEL, sensitive_features="race", score="probability", alphas=0.05, thresholds=[]
-        )
+        comparison = elc.compare(home, LABEL, sensitive_features="race", score="decision", alphas=0.05, thresholds=[])
         for ax, gap in zip(axes, ("dp_gap", "eo_gap"), strict=True):
-            comparison.plot_shift(others, "el_probability", 0.05, ax, gap=gap).set_title(f"Trained on {state}")
+            comparison.plot_shift(others, "el_decision", 0.05, ax, gap=gap).set_title(f"Trained on {state}")
             ax.get_legend().remove()
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure

@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 from support import ROOT, biased
 
 import elconstraint as elc
+from elconstraint.cli import main
 from elconstraint.comparison.metrics import Estimate
 from elconstraint.comparison.paired import Trade, cost_bounds, lead_at_equal_gap
 
@@ -189,6 +190,25 @@ def test_an_incumbent_regression():
     assert found.loc[1, "rmse"] == pytest.approx(np.mean((test["y"] - test["old"]) ** 2) ** 0.5)
     assert found.loc[0, "r2_change"] == pytest.approx(found.loc[0, "r2"] - found.loc[1, "r2"])
     assert 0 < found.loc[0, "r2_change_low"] < found.loc[0, "r2_change"]
+
+
+def test_the_command_searches_as_the_library_does(tmp_path, capsys):
+    chance = expit(2 * TRAIN["sex"] - 1 + TRAIN["d"] ** 3 % 1)
+    train, test = (
+        each.assign(p=chance, q=1 - chance).drop(columns="sex") for each in (TRAIN, TRAIN.assign(y=TEST["y"]))
+    )
+    train.to_csv(tmp_path / "train.csv", index=False)
+    test.to_csv(tmp_path / "test.csv", index=False)
+    options = "--label y --proxy p,q --incumbent old --payoff tp=1,fp=-2 --max-cost 0.1 --selection-rate 0.4 --json"
+    levels = ["--target-gap", "0.1,0.2", "--target-ratio", "0.8", "--alphas", "", "--thresholds", ""]
+    assert main(["compare", f"{tmp_path}/train.csv", "--test", f"{tmp_path}/test.csv", *options.split(), *levels]) == 0
+    found = json.loads(capsys.readouterr().out)
+    proxy = elc.Proxy(train[["p", "q"]])
+    asked = {"incumbent": "old", "payoff": {"tp": 1, "fp": -2}, "max_cost": 0.1, "selection_rate": 0.4}
+    asked |= {"target_gaps": [0.1, 0.2], "target_ratios": 0.8, "alphas": [], "thresholds": [], "drop": ["p", "q"]}
+    expected = search(train, (test, "y", proxy), sensitive_features=proxy, **asked)
+    assert [row["payoff"] for row in found["table"]] == pytest.approx(expected.table["payoff"].tolist(), abs=0.002)
+    assert found["choice"] == expected.choice
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_german(example, tmp_path):
 
 def test_versus(example):
     table = example("paper_versus").main(["--quick"])
-    assert abs(float(table.loc["Two Gaussians", "α of 0.01 to 0.9"].split()[0])) < 0.003
+    assert table.loc["Two Gaussians"].abs().max() < 0.003
 
 
 def test_acs(example):

@@ -30,7 +30,7 @@ def run(args: Namespace) -> Exit:
             constraints=further,
             penalties=lasso(args),
             test=args.test and _read_test_rows(args, table),
-            **problem_options(args),
+            **problem_options(args, table),
             **scope(args),
             **given(args, "alphas", "thresholds", "test_size", "repeats", "seed", "solver", "time_limit"),
             **given(args, "incumbent", "payoff", "max_cost", "held_out", n_jobs="jobs"),
@@ -55,7 +55,8 @@ def run(args: Namespace) -> Exit:
 
 def _read_test_rows(args: Namespace, training: Any) -> Any:
     text = [name for name, dtype in training.dtypes.items() if dtype.kind == "O"]
-    return _in_memory(read(args, list(training.columns), args.test, text=text))
+    table = _in_memory(read(args, list(training.columns), args.test, text=text))
+    return table, args.label, problem_options(args, table)["sensitive_features"]
 
 
 def _in_memory(table: Any) -> Any:
