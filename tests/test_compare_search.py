@@ -167,7 +167,7 @@ def test_test_rows_are_read_as_the_training_rows_were():
     train, test = aged(TRAIN), aged(TEST)
     comparison = search(train, test, sensitive_features="age", class_weight="balanced", **options, **ONE)
     assert "missing" in comparison.setting["sensitive"][0] and "b=(missing)" in comparison.result(1).coef
-    known = test[test["age"] > 0]
+    known = test[test["age"] != -1]
     found = rates(comparison.result(0).predict(known), np.digitize(known["age"], [35, 45]))
     assert comparison.table.loc[0, "dp_gap"] == pytest.approx(np.ptp(found))
     assert comparison.table.loc[1, "accuracy"] == pytest.approx(
