@@ -122,9 +122,10 @@ def test_memory_is_linear_in_the_rows():
     assert peaks[2] < 13 * peaks[1]
 
 
-def test_a_saturated_sigmoid_is_an_error_that_names_the_score():
+@pytest.mark.parametrize("level", [200, 30, 0])
+def test_a_saturated_sigmoid_is_an_error_that_names_the_score(level):
     fitted = X @ cp.Variable(4) + cp.Variable()
-    loss = cp.Minimize(cp.sum_squares(fitted - (200 + 10 * X.sum(axis=1))))
+    loss = cp.Minimize(cp.sum_squares(fitted - (level + (10 if level else 1000) * X.sum(axis=1))))
     with pytest.raises(elc.InputError, match="score='margin'"):
         cp.Problem(loss, elx.constrain(fitted, GROUP, elc.EmpiricalLikelihood())).solve(method="elconstraint")
 
@@ -192,6 +193,8 @@ def test_the_dual_value_is_the_slope_in_the_bound(score, sense, solver):
     alpha.value = 0
     problem.solve(method="elconstraint", solver=solver)
     assert fair.dual_value == 0
+    with pytest.raises(elc.InputError, match="Parameter"):
+        elx.constrain(z, TWO, elc.EmpiricalLikelihood(cp.Variable()))
 
 
 @pytest.mark.parametrize("score", ["margin", "probability"])

@@ -84,6 +84,8 @@ def constrain(
     marked = Fairness(margins, Requirement(constraint, applied.moments, applied.score))
     if constraint.has_mutable_level:
         is_linear = isinstance(constraint, CovarianceThreshold) and applied.score == MARGIN and margins.ndim == 1
+        if not isinstance(constraint.level, cp.Expression) or not (is_linear or constraint.level.is_constant()):
+            raise InputError(f"The level must be a number or a cvxpy.Parameter, not {constraint.level!r}.")
         return [_under_parameter(margins, applied) if is_linear else marked]
     condition = marked.condition()
     if condition is None:

@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.reductions.solution import Solution, failure_solution
 
-from ..base.blocks import Blocks
+from ..base.blocks import Array, Blocks
 from ..base.errors import InputError, check_number
 from ..fairness.scores import Decision
 from ..program.plugin import refuse_blind
@@ -33,6 +33,7 @@ def solve(
 ) -> float:
     """Other keywords are those of `cvxpy.Problem.solve`, and go to each convex solve."""
     check_number("max_solves", max_solves, 1, np.inf)
+    check_number("time_limit", time_limit or 0, 0, np.inf)
     marks = [each for each in problem.constraints if isinstance(each, Fairness)]
     grammars = {name: True for name in OTHER_GRAMMARS if options.pop(name, False)}
     if grammars and marks:
@@ -49,9 +50,11 @@ def solve(
     for mark in marks:
         mark.has_every_class = _compares_columns(problem, mark.args[0].shape)
     search = Search(problem, convex, max_solves)
-    status, doubt = search.run()
-    for mark in marks:
-        _refuse_blind(problem, mark)
+    try:
+        status, doubt = search.run()
+    finally:  # a blind constraint is also the likely cause of a failure
+        for mark, free in zip(marks, search.free_margins, strict=False):
+            _refuse_blind(problem, mark, free if mark.args[0].value is None else mark.args[0].value)
     _report(problem, status, doubt, search)
     return problem.value
 
@@ -65,16 +68,18 @@ def _compares_columns(node: Any, shape: tuple[int, ...]) -> bool:
     return any(_compares_columns(each, shape) for each in node.args)
 
 
-def _refuse_blind(problem: cp.Problem, mark: Fairness) -> None:
-    """Decisions are checked as they are, and a joint test has no sigmoid."""
-    asked, (margins,) = mark.requirement, mark.args
-    if asked.constraint is None or isinstance(asked.score, Decision) or margins.value is None:
+def _refuse_blind(problem: cp.Problem, mark: Fairness, margins: Array) -> None:
+    """Decisions are checked as they are, and a softmax is the model's own."""
+    declared, applied = mark.requirement.constraint, mark.requirement.applied()
+    if (
+        not (declared and applied)
+        or isinstance(applied.score, Decision)
+        or (margins.ndim == 2 and mark.has_every_class)
+    ):
         return
-    if margins.ndim == 2 and mark.has_every_class:
-        return
-    if (condition := mark.condition()) is not None:
-        log_odds = asked.constraint.score is not None or bool({cp.logistic, cp.log_sum_exp} & {*problem.atoms()})
-        refuse_blind(condition, Blocks([margins.value.ravel()]), log_odds)
+    if (condition := applied.constraint.condition(applied.moments, applied.score)) is not None:
+        log_odds = declared.score is not None or bool({cp.logistic, cp.log_sum_exp} & {*problem.atoms()})
+        refuse_blind(condition, Blocks([margins.ravel()]), log_odds)
 
 
 def _report(problem: cp.Problem, status: str, doubt: str, search: Search) -> None:

@@ -29,6 +29,8 @@ class Answer(NamedTuple):
 
 
 class Search:
+    """`is_proved` says that the status holds globally, and `is_constant` that the margins ended all alike."""
+
     def __init__(self, problem: cp.Problem, convex: ConvexSolver, max_solves: int) -> None:
         self.problem, self.convex, self.max_solves = problem, convex, max_solves
         self.marks = [each for each in problem.constraints if isinstance(each, Fairness)]
@@ -36,6 +38,7 @@ class Search:
         self.best: Answer | None = None  # of the feasible points seen, the user's start among them
         self.relaxed: float | None = None  # the optimum without fairness, which bounds the one with it
         self.is_proved = self.is_constant = False
+        self.free_margins: list[Array] = []  # at that optimum
 
     def run(self) -> tuple[str, str]:
         """The status, and a warning where it needs one. The answer is left in the variables."""
@@ -132,10 +135,8 @@ class Search:
         known = [anchor for k in asked if (anchor := anchors[k]) is not None]
         sequence = ConvexSequence(self.convex, self.problem.objective, self.others, list(asked.values()))
         status = sequence.run(known if len(known) == len(asked) else None, self.max_solves, self._visit)
-        self.is_proved, self.relaxed = (
-            sequence.is_proved,
-            self.relaxed if sequence.relaxed is None else sequence.relaxed,
-        )
+        self.is_proved = sequence.is_proved
+        self.relaxed = self.relaxed if sequence.relaxed is None else sequence.relaxed
         if status not in SOLVED:
             return self._snapshot(status)._replace(cost=np.inf)
         self.is_constant = any(each.is_constant(each.margins.value) for each in asked.values())
@@ -149,12 +150,14 @@ class Search:
         variables = self.problem.variables()
         if any(variable.value is None for variable in variables):
             return
+        if len(self.convex.trace) == 1:
+            self.free_margins = [mark.args[0].value for mark in self.marks]
         with np.errstate(all="ignore"):
             point = self._snapshot(cp.OPTIMAL_INACCURATE)
             if not point.cost < (self.best.cost if self.best else np.inf):
                 return
             limits = [*self.others, *self.problem.objective.expr.domain]
-            if all(np.max(each.violation()) <= FEASIBLE for each in limits) and all(m.value(0) for m in self.marks):
+            if all(m.value(0) for m in self.marks) and all(np.max(each.violation()) <= FEASIBLE for each in limits):
                 self.best = point
 
     def _snapshot(self, status: str) -> Answer:
