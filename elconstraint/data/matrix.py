@@ -11,6 +11,7 @@ from scipy import sparse
 
 from ..base.blocks import Array
 
+MAX_DENSE_WIDTH = 5_000  # columns up to which a width × width matrix may be formed: 200 MB
 BUNDLE_CELLS = 256
 SMALL_PRODUCT = 2e7  # below this rows × width², plain 0/1 columns beat codes
 FEW_COLUMNS = 16  # below this a plain product beats a symmetric one
@@ -110,6 +111,32 @@ class Matrix:
                 gram[bundle.columns, bundle.columns] = (bundle.expand.T * by_cell) @ bundle.expand
         return gram
 
+    def gram_diagonal(self, weights: Array) -> Array:
+        """The diagonal of X'WX, and its last column."""
+        both = self.left_times(weights[None]).repeat(2, axis=0)  # a 0/1 column is its own square
+        numbers = self.numbers
+        if sparse.issparse(numbers):
+            squares = weights @ sparse.csr_array((numbers.data**2, numbers.indices, numbers.indptr), numbers.shape)
+        else:
+            squares = np.einsum("i,ij,ij->j", weights, numbers, numbers)
+        both[0, : len(squares)] = squares
+        return both
+
+    def gram_cost(self, rows: float, blocks: int, vectors: int) -> float:
+        """Of forming and factorising X'WX for so many rows like these, in gradients of so many sums.
+
+        The figures are rough nanoseconds. Only their ratio counts, and only for the speed.
+        """
+        count, codes = self.numbers.shape[1], len(self.bundles)
+        if sparse.issparse(self.numbers):
+            stored = self.numbers.nnz / self.rows
+            product, gram = 2 * stored, min(4 * stored**2, 3 * count + count**2 / 50)
+        else:
+            product, gram = count, 2 * count + count**2 / 50
+        gram += 3 * codes**2 + 2 * codes * count
+        whole = rows * (20 + gram) + self.width**2 * (10 + 4 * blocks + self.width / 100)
+        return whole / (3e5 + rows * (20 + 30 * min(vectors, 4) + product + 4 * codes))
+
     def explicit(self) -> sparse.csr_array:
         """Every column but the ones, for a modelling language."""
         parts = [sparse.csr_array(self.numbers, dtype=float)]
@@ -124,7 +151,7 @@ class Matrix:
     def _category_sums(self, vectors: Array) -> list[Array]:
         if not self.bundles:
             return []
-        by_cell = (self._cells @ vectors.T).T
+        by_cell = vectors @ self._cells.T
         ends = np.cumsum([bundle.cells for bundle in self.bundles])
         return [b.to_columns(by_cell[:, end - b.cells : end]) for b, end in zip(self.bundles, ends, strict=True)]
 

@@ -7,19 +7,34 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.blocks import Array
-from ..base.errors import InputError
+from ..base.errors import Argument, InputError
 from ..base.linalg import independent_columns
 from ..base.termination import Termination
+from ..base.threads import WIDE
 from ..constraints.conditions import Condition, Likelihood
-from ..data.matrix import Matrix
+from ..data.matrix import MAX_DENSE_WIDTH, Matrix
+from ..nlp.search import FEW_VARIABLES
 from ..program import Program
+from ..program.descent import State
 from ..program.losses import LOGISTIC
 from ..program.outcome import Step
-from ..program.start import boundary_start
+from ..program.start import advance, prepared
 from ..solvers import Outcome, Request, find_solver
 from .verdict import SEPARABLE, Proof
 
+MANY_ROWS = 100_000
 ONLY_CONSTANT = "There are as many sensitive columns as features, and no model that passes beat the constant one."
+
+
+def _fastest(program: Program, request: Request) -> str:
+    """IPOPT, unless its dense Hessian, its passes over many rows or its barrier would take most of the time."""
+    if not program.smooth:
+        return "clarabel"
+    if request.options and len(program.ridge) <= MAX_DENSE_WIDTH:  # those given with "auto" are IPOPT's
+        return "ipopt"
+    is_large = len(program.ridge) > WIDE or program.design.rows >= MANY_ROWS
+    has_bounds = program.lasso is not None or program.bounds is not None
+    return "newton" if is_large or (has_bounds and len(program.ridge) > FEW_VARIABLES) else "ipopt"
 
 
 def _gram(matrix: Matrix) -> Array:
@@ -27,11 +42,11 @@ def _gram(matrix: Matrix) -> Array:
 
 
 class Fitter:
-    def __init__(self, program: Program, solver: str, request: Request, rough: Array | None = None) -> None:
+    def __init__(self, program: Program, solver: str, request: Request, rough: State | None = None) -> None:
         self.known_rough = rough
         self.program, self.request, self.automatic = program, request, solver == "auto"
-        self.solver = find_solver(("ipopt" if program.smooth else "clarabel") if self.automatic else solver)
-        self.iterations, self.proof = 0, Proof.NONE
+        self.solver = find_solver(_fastest(program, request) if self.automatic else solver)
+        self.iterations, self._solves, self.proof = 0, 0, Proof.NONE
         self.trace: list[Step] = []
         self.notes: list[str] = []
         if not self.solver.available():
@@ -39,7 +54,17 @@ class Fitter:
                 raise InputError(f"The solver {solver!r} is not installed. {self.solver.how_to_get}")
             self._fall_back(f"is not installed ({self.solver.how_to_get.rstrip('.')})")
         if self.solver.smooth_only and not program.smooth:
-            raise InputError(f"{solver!r} needs a smooth problem, and the hinge loss and L1 are not. Use 'clarabel'.")
+            raise InputError(f"{solver!r} needs a smooth problem, and the hinge loss is not. Use 'clarabel'.")
+        if self.solver.name in ("ipopt", "slsqp") and self._is_too_wide:
+            raise InputError(
+                f"{solver!r} forms a dense Hessian, so it takes at most {MAX_DENSE_WIDTH:,} feature columns. Use ",
+                Argument("solver", "newton"),
+                ".",
+            )
+
+    @property
+    def _is_too_wide(self) -> bool:
+        return len(self.program.ridge) > MAX_DENSE_WIDTH
 
     def rough(self) -> Array:
         """Nearly the optimum without conditions, from Newton steps alone."""
@@ -47,8 +72,12 @@ class Fitter:
             smooth = self.program
             if smooth.target.loss.slope is None:  # the hinge loss decides much as the logistic one does
                 smooth = replace(smooth, target=replace(smooth.target, loss=LOGISTIC))
-            self.known_rough = boundary_start(smooth, deadline=self.request.deadline).beta
-        return self.known_rough
+            descent, trace = prepared(smooth, None, self.request.deadline)
+            advance(descent, trace, "unconstrained")
+            self.known_rough = descent.state
+            self.trace += trace
+        self.program.work.descended = self.known_rough  # so that a second solve takes the same steps as the first
+        return self.program.design.shifted(self.known_rough.beta, -1)
 
     def out_of_time(self) -> Outcome | None:
         is_late = time.monotonic() >= self.request.deadline
@@ -59,8 +88,11 @@ class Fitter:
 
     def _fit(self, conditions: Sequence[Condition | None], start: Array | None) -> Outcome:
         program = self.program.under(*conditions)
-        self.proof = Proof.CONVEX if program.convex else Proof.IF_SLACK if not self.trace else Proof.NONE
+        self.proof = Proof.CONVEX if program.convex else Proof.IF_SLACK if not self._solves else Proof.NONE
         outcome = self._solve(program, start)
+        if self._needs_search(outcome):
+            self.solver = find_solver("ipopt")
+            outcome = self._solve(program, start)
         may_fall_back = (
             self.automatic and self.solver.name == "ipopt" and program.convex and program.design.matrix.in_memory
         )
@@ -77,6 +109,13 @@ class Fitter:
             return outcome._replace(termination=Termination.FAILED, message=SEPARABLE)
         return self._or_constant(program, outcome)
 
+    def _needs_search(self, outcome: Outcome) -> bool:
+        """Whether Newton steps that "auto" chose have failed, so that IPOPT, with its further stages, takes over."""
+        if not self.automatic or self.solver.name != "newton" or self._is_too_wide:
+            return False
+        is_done = outcome.termination.is_solved or outcome.termination == Termination.TIME_LIMIT
+        return not is_done and find_solver("ipopt").available()
+
     def _is_separable(self) -> bool:
         program = self.program
         if program.target.loss.name != "logistic" or program.ridge.any():
@@ -90,6 +129,7 @@ class Fitter:
         outcome = self.solver.solve(program, replace(self.request, start=start))
         outcome = outcome._replace(termination=Termination(outcome.termination))
         self.trace += outcome.trace or [Step(self.solver.name, outcome.iterations or 0, outcome.termination)]
+        self._solves += 1
         self.iterations += outcome.iterations or 0
         beta = None if outcome.beta is None else np.asarray(outcome.beta, dtype=float)
         if beta is None or not np.isfinite(beta).all():
@@ -118,7 +158,7 @@ class Fitter:
             len(each.names) if isinstance(each, Likelihood) else sum(each.lower == each.upper)
             for each in program.conditions
         )
-        if tests >= len(independent_columns(program.design.matrix.sum(_gram))) - 1:
+        if not self._is_too_wide and tests >= len(independent_columns(program.design.matrix.sum(_gram))) - 1:
             return Outcome(program.constant, Termination.LOCALLY_OPTIMAL, message=ONLY_CONSTANT)
         if solved and gain < -1e-6:
             return outcome._replace(

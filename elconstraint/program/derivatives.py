@@ -62,10 +62,20 @@ class TermSums:
                 pieces[k] = piece._replace(mean_gradient=mean_gradient, slope_sums=slope_sums)
         return SumsAtPoint(beta, points, pieces, np.concatenate([part[0] for part in parts]), jacobian)
 
-    def curvature(self, at: SumsAtPoint, multipliers: Array) -> Array:
-        """The Hessian in β of a loss and some conditions where λ = 0. There it is X'WX alone."""
-        by_term = [multipliers[outputs] for outputs in self.output_slices]
-        return self.work.grams.sum(_gram_at_zero, at.points, at.pieces, by_term, *self._rows)
+    def curvature(self, at: SumsAtPoint, nu: Array, convex: bool = False) -> Array:
+        """The Hessian in β of the loss plus ν times the conditions' sums, where λ = 0. There it is X'WX alone.
+
+        With `convex`, the conditions may not take more than half of a row's weight away.
+        """
+        return self.work.grams.sum(_gram, self._row_weights(at, nu, convex))
+
+    def curvature_diagonal(self, at: SumsAtPoint, nu: Array) -> Array:
+        """The convex `curvature`'s diagonal and its last column."""
+        return self.work.matrix.sum(Matrix.gram_diagonal, self._row_weights(at, nu, True))
+
+    def _row_weights(self, at: SumsAtPoint, nu: Array, convex: bool) -> Blocks[Array]:
+        by_term = [nu[own] for own in _slices([t.function.outputs - t.function.centred for t in self.terms[1:]])]
+        return at.points.map(_weights_at_zero, at.pieces, by_term, convex, *self._rows)
 
     def hessian(self, at: SumsAtPoint, multipliers: Array, exact: bool = False) -> Array:
         """Of Σ multiplier · output."""
@@ -146,12 +156,16 @@ def _second_sums(
     return cache.gram(weights, exact), parts, products
 
 
-def _gram_at_zero(
-    cache: GramCache, point: BlockMargins, pieces: list[TermAtPoint], multipliers: list[Array], *rows: MomentRows
+def _gram(cache: GramCache, weights: Array) -> Array:
+    return cache.gram(weights, exact=False)
+
+
+def _weights_at_zero(
+    point: BlockMargins, pieces: list[TermAtPoint], nus: list[Array], convex: bool, *rows: MomentRows
 ) -> Array:
-    weights = pieces[0].function.second(rows[0], point, point.z, pieces[0].lam, multipliers[0]).curvature
-    for (function, *_), multiplier, block in zip(pieces[1:], multipliers[1:], rows[1:], strict=True):
-        if multiplier.any() and function.score != MARGIN:
-            pull = weighted(np.dot(multiplier[function.centred :], block.columns), block.counts)
+    weights = own = pieces[0].function.second(rows[0], point, point.z, pieces[0].lam, np.ones(1)).curvature
+    for (function, *_), nu, block in zip(pieces[1:], nus, rows[1:], strict=True):
+        if nu.any() and function.score != MARGIN:
+            pull = weighted(np.dot(nu, block.columns), block.counts)
             weights = weights + pull * function.score.curvature(point.score(function.score))
-    return cache.gram(np.asarray(weights), exact=False)
+    return np.maximum(weights, own / 2) if convex else np.asarray(weights)

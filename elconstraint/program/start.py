@@ -1,23 +1,36 @@
 """The starting point that every route shares: near the optimum, and on the constraint's boundary.
 
-T does not change when the margins are scaled, so the feasible set is a cone whose tip, the constant model,
-is singular. A solver started deep inside can slide into the tip and report success there. So a few Newton
-steps are taken on the loss, each with the linearised covariance pulled in to where its Wald statistic is χ².
+T does not change when the margins are scaled, so the feasible set is a cone whose tip, the constant model, is
+singular. A solver started deep inside can slide into the tip and report success there. So a solver is started by
+`Descent`, in these stages, each of which is named in the trace:
+
+- sample: where rows are many, the long first steps are taken on a few of them, which also lend their Hessian;
+- descent: steps on all rows, to near the optimum of (8). They go on from the last ones in the same workspace;
+- Wald: where those do not settle, as with tiny groups, steps that take Wald's statistic for T;
+- reweighting: from there to where T itself is at its bound;
+- unconstrained: where even Wald's steps ran away, the optimum without conditions.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base.blocks import Array
-from ..constraints.conditions import Box, Likelihood
-from .descent import LONG_STEP, Descent
+from ..base.termination import Termination
+from ..constraints.conditions import Likelihood
+from .curvature import Dense
+from .descent import LONG_STEP, Descent, State, by_condition
 from .description import Program
+from .outcome import Step
+from .reweighting import reweighted
 
 SAMPLE_ROWS = 25_000  # four times as many rows, or more, are first fitted on a sample
-NEAR = 0.3  # how far T may be from its bound, as a share of it, for the Wald statistic to be trusted
-FAR = 0.025  # a bound per row above this lets a few rows carry much of the weight
-REWEIGHTINGS = 12
+ROWS_PER_COLUMN = 60  # in a sample, whose Hessian is then within about a quarter of the whole one
+LENDING_ROWS = 10  # of a sample in each column, for its Hessian to stand for all rows
+NEAR = 0.3  # how far T may be from its bound, as a share of it, for Wald's statistic to have stood for it
+RESCALINGS = 5
+STEPS = 200  # a whole Hessian needs about ten, and a diagonal one some dozens
 
 
 class Guess(NamedTuple):
@@ -25,101 +38,110 @@ class Guess(NamedTuple):
 
     lam: Array
     prices: Array
-    fullness: float = 1.0  # T over its bound
 
 
 class Start(NamedTuple):
     beta: Array
     guesses: list[Guess]
+    trace: tuple[Step, ...] = ()
 
 
+@np.errstate(all="ignore")
 def boundary_start(program: Program, beta: Array | None = None, deadline: float = np.inf) -> Start:
     """Begin at `beta` if one is known, as along a path."""
-    with np.errstate(all="ignore"):
-        descent = Descent(program, deadline)
-        if beta is not None:
-            beta = program.design.shifted(beta)
-        elif (step := program.design.rows // max(SAMPLE_ROWS, 60 * len(program.ridge))) >= 4:
-            sample = Descent(program, deadline, min(step, 20))
-            beta = sample.run(None)
-            descent.nu, descent.borrowed = sample.nu, sample.reusable_factors()
-        beta = descent.run(beta)
-        guesses = _guesses(descent, beta)
-        # With small groups, heavy tails or a tiny α, the Wald statistic is a poor stand-in for T.
-        misled = any(isinstance(c, Likelihood) and c.bound > FAR * c.sizes.min() for c in program.conditions)
-        for _ in range(4):
-            if not _recalibrate(descent, guesses):
-                break
-            beta, misled = descent.run(beta), True
-            guesses = _guesses(descent, beta)
-        if misled and len(descent.nu) < len(program.ridge):
-            beta = _reweight(descent, beta)
-            guesses = _guesses(descent, beta)
-        beta = program.design.shifted(beta, -1)
-        far = not np.abs(beta[:-1] * descent.scales[:-1]).max() < LONG_STEP * program.target.unit
-        if far and program.conditions and not program.objective(beta) < program.constant_loss():
-            free = boundary_start(program.under(), deadline=deadline).beta  # the pull ran away along a flat direction
-            return Start(free, _guesses(Descent(program, deadline), program.design.shifted(free)))
-    return Start(beta, guesses)
+    descent, trace = prepared(program, beta, deadline)
+    first = State(descent.state.beta, np.empty(0), np.empty(0))
+    ended = advance(descent, trace, "descent")
+    state = descent.state
+    if program.conditions and not ended.is_solved and ended != Termination.TIME_LIMIT:
+        descent, ended_wald = _wald(program, first, deadline, trace)
+        state = descent.state
+        if not program.objective(program.design.shifted(state.beta, -1)) < program.constant_loss():
+            if _has_run_away(program, state.beta):
+                free = boundary_start(program.under(), deadline=deadline)
+                state = State(program.design.shifted(free.beta), 0 * state.lam, 0 * state.nu)
+                trace.append(Step("unconstrained", sum(step.iterations for step in free.trace)))
+        elif ended_wald.is_solved and len(state.nu) < len(program.ridge):
+            state, steps = reweighted(program, state, deadline)
+            trace.append(Step("reweighting", steps))
+    return Start(program.design.shifted(state.beta, -1), _guesses(descent, state, ended.is_solved), tuple(trace))
 
 
-def _guesses(descent: Descent, beta: Array) -> list[Guess]:
-    guesses = []
-    for k, condition in enumerate(descent.program.conditions):
-        nu = descent.nu[descent.columns[k]]
-        if isinstance(condition, Box):
+def rough_tolerance(program: Program) -> float:
+    """A last step with this decrement ends within a small part of a standard error."""
+    return min(0.02 + 2e-5 * program.target.size, 2.0)
+
+
+def prepared(program: Program, beta: Array | None, deadline: float) -> tuple[Descent, list[Step]]:
+    """Steps that are ready to run on all rows: from `beta`, or else from a sample's answer or the constant model."""
+    if beta is not None:
+        shifted, known = program.design.shifted(beta), program.work.descended or State(beta, np.empty(0), np.empty(0))
+        is_same = np.allclose(shifted, known.beta, rtol=1e-12, atol=0) and program.work.descended
+        return Descent(program, deadline, known._replace(beta=known.beta if is_same else shifted)), []
+    thinning = min(program.design.rows // max(SAMPLE_ROWS, ROWS_PER_COLUMN * len(program.ridge)), 20)
+    if thinning < 4:
+        return Descent(program, deadline), []
+    sample = Descent(program, deadline, thinning=thinning)
+    # Sampling moves the answer by about this decrement, so more precision is of no use.
+    ended = sample.run(thinning * (len(program.ridge) + 10), STEPS)
+    state = sample.state if ended.is_solved else None
+    if state and state.curvature and isinstance(state.curvature.base, Dense):
+        rows = state.curvature.base.diagonal[:-1] / program.design.encoding.scales**2 / thinning
+        is_typical = rows.min() >= LENDING_ROWS
+        state = state._replace(curvature=state.curvature._replace(age=0) if is_typical else None)
+    return Descent(program, deadline, state), [_step("sample", sample, ended)]
+
+
+def advance(descent: Descent, trace: list[Step], stage: str) -> Termination:
+    """Run to near the optimum, and if it gets there, leave its state for the next steps in that workspace."""
+    ended = descent.run(rough_tolerance(descent.program), STEPS)
+    trace.append(_step(stage, descent, ended))
+    if ended.is_solved:
+        descent.program.work.descended = descent.state
+    return ended
+
+
+def _step(stage: str, descent: Descent, ended: Termination) -> Step:
+    return Step(stage, descent.steps, "settled" if ended.is_solved else ended)
+
+
+def _wald(program: Program, state: State, deadline: float, trace: list[Step]) -> tuple[Descent, Termination]:
+    """Wald's statistic is a poor stand-in for T here, so its bounds are rescaled until T is near the real ones."""
+    conditions, steps = list(program.conditions), 0
+    for _ in range(RESCALINGS):
+        descent = Descent(program.under(*conditions), deadline, state)
+        ended, state, is_near = descent.run(rough_tolerance(program), STEPS, wald=True), descent.state, True
+        steps += descent.steps
+        for k, (real, nu) in enumerate(zip(program.conditions, by_condition(program, state.nu), strict=True)):
+            if isinstance(real, Likelihood) and isinstance(scaled := conditions[k], Likelihood):
+                fullness = real.solve(program.work.scores(state.beta, real.score)).statistic / real.bound
+                if fullness > 1 + NEAR or (fullness < 1 - NEAR and nu.any()):
+                    conditions[k], is_near = replace(real, bound=scaled.bound / np.clip(fullness, 0.5, 4)), False
+        if is_near or not ended.is_solved:
+            break
+    trace.append(Step("Wald", steps, "settled" if ended.is_solved else ended))
+    return descent, ended
+
+
+def _has_run_away(program: Program, beta: Array) -> bool:
+    """Along a flat direction, as the pull of a condition can."""
+    return not np.abs(beta[:-1] * program.design.encoding.scales).max() < LONG_STEP * program.target.unit
+
+
+def _guesses(descent: Descent, state: State, is_settled: bool) -> list[Guess]:
+    program, lams, guesses = descent.program, state.lam, []
+    for k, (condition, nu) in enumerate(zip(program.conditions, by_condition(program, state.nu), strict=True)):
+        if not isinstance(condition, Likelihood):
             guesses.append(Guess(np.empty(0), nu * condition.sizes))
             continue
+        lam, lams = np.split(lams, [len(nu)])
         # At the optimum ν = 2·price·λ, and λ'Vλ is about the bound.
-        length, radius = descent.length(k, nu), np.sqrt(condition.bound)
-        scores = descent.program.work.scores(beta, condition.score)
-        lam, statistic = condition.solve(scores, nu * radius / length if length else None)
-        lam = lam if np.isfinite(statistic) else 0 * lam
-        price = length / (2 * max(descent.length(k, lam), radius / 10))
-        guesses.append(Guess(lam, np.array([price]), statistic / condition.bound))
+        radius = np.sqrt(condition.bound)
+        pull = descent.here.regions.each[k].length(nu) if nu.any() else 0.0
+        if not is_settled:
+            scores = program.work.scores(state.beta, condition.score)
+            lam, statistic = condition.solve(scores, nu * radius / pull if pull else None)
+            lam = lam if np.isfinite(statistic) else 0 * lam
+        price = pull / (2 * max(descent.here.regions.each[k].length(lam), radius / 10)) if pull else 0.0
+        guesses.append(Guess(lam, np.array([price])))
     return guesses
-
-
-def _recalibrate(descent: Descent, guesses: list[Guess]) -> bool:
-    """Rescale each Wald radius that left T far from its bound, and say whether there was one."""
-    off = [k for k, g in enumerate(guesses) if g.fullness > 1 + NEAR or (g.fullness < 1 - NEAR and g.prices.any())]
-    for k in off:
-        descent.radii[k] /= np.sqrt(np.clip(guesses[k].fullness, 0.5, 4))
-    return bool(off)
-
-
-def _reweight(wald: Descent, beta: Array) -> Array:
-    """Fit under Σ p g = 0 for the row weights p that suit the last fit best, until the loss settles.
-
-    This is exact where Wald is not. With several columns the direction oscillates unless it is damped.
-    """
-    program, pace = wald.program, 1.0
-    # With nearly as many columns as features, the equalities can leave little but the constant model.
-    best = ceiling = (program.objective(program.design.shifted(beta, -1)) + program.constant_loss()) / 2
-    tests = [k for k, radius in enumerate(wald.radii) if radius and wald.nu[wald.columns[k]].any()]
-    directions = {k: wald.nu[wald.columns[k]] / wald.length(k, wald.nu[wald.columns[k]]) for k in tests}
-    trial = directions
-    for _ in range(REWEIGHTINGS if tests else 0):
-        conditions = [
-            c.implied(program.work.scores(beta, c.score), trial[k]) if isinstance(c, Likelihood) and k in trial else c
-            for k, c in enumerate(program.conditions)
-        ]
-        descent = Descent(program.under(*conditions), wald.deadline)
-        descent.nu = wald.nu.copy()
-        found = descent.run(beta)
-        nus = {k: descent.nu[descent.columns[k]] for k in tests}
-        gain = best - (objective := program.objective(program.design.shifted(found, -1)))
-        if gain > 0 and all(nus[k] @ wald.variance[np.ix_(*[wald.columns[k]] * 2)] @ trial[k] > 0 for k in tests):
-            beta, best, directions, wald.nu = found, objective, trial, descent.nu
-        elif best == ceiling:
-            break
-        else:
-            pace /= 2
-        if abs(gain) < 0.01 * program.target.unit**2:
-            break
-        trial = {}
-        for k, direction in directions.items():
-            nu = wald.nu[wald.columns[k]]
-            mixed = (1 - pace) * direction + pace * nu / wald.length(k, nu)
-            trial[k] = mixed / wald.length(k, mixed)
-    return beta

@@ -1,8 +1,11 @@
 """The encoded rows, with what one solve last computed from them."""
 
+from typing import Any
+
 import numpy as np
 
 from ..base.blocks import Array, Blocks
+from ..base.threads import WIDE
 from ..data.matrix import Matrix
 from ..fairness.scores import BlockMargins, Score
 
@@ -22,7 +25,7 @@ class GramCache:
 
         Gradients stay exact, so this changes the path to the answer and not the answer.
         """
-        if exact or self.matrix.rows * self.matrix.width**2 < REUSE_FROM:
+        if exact or self.matrix.width > 2 * WIDE or self.matrix.rows * self.matrix.width**2 < REUSE_FROM:
             return self.matrix.gram(weights)
         if self._last is not None:
             used, gram = self._last
@@ -39,9 +42,15 @@ class GramCache:
 
 
 class Workspace:
+    descended: Any = None  # the `descent.State` at which Newton steps last converged
+    compiled: Any = None  # a solver's model, for the next program that differs only in its conditions
+
     def __init__(self, matrix: Blocks[Matrix]) -> None:
         self.matrix, self.grams = matrix, matrix.map(GramCache)
         self._last: tuple[bytes, Blocks[BlockMargins]] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workspace, (self.matrix,)
 
     def points(self, beta: Array) -> Blocks[BlockMargins]:
         """The margins. Those of the last β are kept, which saves a pass over the features."""

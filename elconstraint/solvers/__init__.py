@@ -20,7 +20,7 @@ class Solver:
     how_to_get: str = ""
 
 
-_BUILT_IN = {"ipopt": "ipopt", "slsqp": "slsqp", "clarabel": "conic", "scs": "conic"}
+_BUILT_IN = {"ipopt": "ipopt", "newton": "newton", "slsqp": "slsqp", "clarabel": "conic", "scs": "conic"}
 _FAMILIES = {"pyomo": "external", "cvxpy": "conic"}
 _registered: dict[str, Solver] = {}
 
