@@ -63,7 +63,8 @@ def files():
 
 def test_fit_then_predict_is_the_librarys_model(run):
     fitted = run(f"fit data.csv {ROLES} --out model.json")
-    assert "EL statistic 3.84146" in fitted.out
+    assert "EL statistic" in fitted.out
+    assert "EL statistic 3.84146" in run(f"fit data.csv {ROLES} --score probability").out
     assert fitted.err == ""
     TABLE.drop(columns=["sex", "paid"]).iloc[:, ::-1].to_csv("new.csv", index=False)
     predicted, result = run("predict model.json new.csv").csv, solve()
@@ -125,8 +126,10 @@ def test_codes_do_not_drift_between_files(run):
     predicted = run("predict model.json new.csv")
     np.testing.assert_allclose(predicted.csv["probability"], solve().predict_proba(rows)[:, 1], atol=1e-12)
     assert predicted.err == ""
+    rows.assign(zip=np.resize(["Z9", "01"], len(rows))).to_csv("new.csv", index=False)
+    assert run("predict model.json new.csv").err.count("unseen category in 200 rows ('Z9')") == 1
     rows.assign(zip="Z9").to_csv("new.csv", index=False)
-    assert run("predict model.json new.csv").err.count("unseen category in 400 rows ('Z9')") == 1
+    assert "never saw in 400 of its 400 rows ('Z9')" in run("predict model.json new.csv", 2).err
 
 
 def test_users_text_stays_text_in_a_spreadsheet(run):
@@ -252,7 +255,9 @@ def test_a_column_of_dates_is_named(run, file, write):
 
 def test_too_wide_an_encoding_names_its_column(run):
     pd.concat([TABLE] * 20).assign(zip=np.arange(12_000) // 2).to_csv("data.csv", index=False)
-    assert "limit is 5,000. Column 'zip' has 6,000" in run(f"fit data.csv {ROLES} --categorical zip", 2).err
+    assert (
+        "limit is 5,000. Column 'zip' has 6,000" in run(f"fit data.csv {ROLES} --categorical zip --min-rows 1", 2).err
+    )
 
 
 def test_a_failed_solve_has_its_own_exit_code_and_writes_nothing(run):

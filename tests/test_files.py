@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import elconstraint as elc
-from elconstraint.data.files import TableFile, merge_spellings
+from elconstraint.data.files import TableFile
+from elconstraint.data.levels import encode_levels, merge_spellings, name_levels
+from elconstraint.data.table import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore::elconstraint.DataWarning")
 
@@ -27,11 +29,18 @@ def values(table):
     return table.astype(object).where(table.notna(), None).to_dict("list")
 
 
+def as_groups(table, name):
+    factor = Table(table, "X").factor(name)
+    levels = list(name_levels(merge_spellings(name, factor.tally())))
+    return [None if levels[code] == "(missing)" else levels[code] for code in encode_levels(factor, levels)]
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(content, names=("paid",), text=(), file="data [1].csv", **options):
         (tmp_path / file).write_bytes(content.encode() if isinstance(content, str) else content)
-        return merge_spellings(TableFile(str(tmp_path / file), **options).read(names, others=True, text=text))
+        table = TableFile(str(tmp_path / file), **options).read(names, others=True, text=text)
+        return table.assign(sex=as_groups(table, "sex")) if "sex" in table else table
 
     return read
 

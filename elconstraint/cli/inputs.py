@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..base.errors import InputError
-from ..data.files import TableFile, merge_spellings
+from ..data.files import TableFile
 from ..data.missing import MissingByColumn, declared_for, missing_by_column
 from ..model import LinearModel
 from ..result import Result
@@ -64,4 +64,4 @@ def role_columns(args: Namespace) -> list[str]:
 
 
 def read_training_table(args: Namespace) -> Any:
-    return merge_spellings(read(args, role_columns(args), others=True, drop=args.drop, text=args.categorical))
+    return read(args, role_columns(args), others=True, drop=args.drop, text=args.categorical)

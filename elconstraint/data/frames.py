@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy import sparse
 
 from ..base.errors import InputError
 
@@ -22,6 +23,8 @@ def as_frame(data: Any, columns: Collection[str] = ()) -> Any:
     if isinstance(data, pd.Series):
         is_row = len(columns) and data.name not in columns and any(name in data.index for name in columns)
         return pd.DataFrame([data.to_dict()]) if is_row else data
+    if sparse.issparse(data):  # one kind is a dict
+        return data
     if isinstance(data, Mapping):
         try:
             data = pd.DataFrame([dict(data)] if data and not any(map(np.ndim, data.values())) else dict(data))
@@ -37,7 +40,7 @@ def as_frame(data: Any, columns: Collection[str] = ()) -> Any:
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
-    return table.to_pandas(types_mapper=exact_type)
+    return table.to_pandas(types_mapper=_exact_type)
 
 
 def without_copies(frame: pd.DataFrame) -> pd.DataFrame:
@@ -53,7 +56,7 @@ def is_decimal(dtype: Any) -> bool:
     return isinstance(dtype, pd.ArrowDtype) and pa.types.is_decimal(dtype.pyarrow_dtype)
 
 
-def exact_type(kind: pa.DataType) -> pd.ArrowDtype | None:
+def _exact_type(kind: pa.DataType) -> pd.ArrowDtype | None:
     """Left to itself, pandas makes an object of each decimal, and floats of integers that have a gap among them."""
     exact = pa.types.is_decimal(kind) or pa.types.is_integer(kind)
     return pd.ArrowDtype(kind) if exact else None

@@ -56,16 +56,6 @@ def merge_spellings(name: str, tally: dict[Any, float]) -> dict[Any, float]:
     return merged
 
 
-def respell(tally: dict[Any, float], merged: dict[Any, float]) -> dict[Any, float]:
-    """Another tally of the same column, such as a weighted one, under the levels that `merge_spellings` chose."""
-    usual = {MISSING: None} | {_spelling(level): level for level in merged if isinstance(level, str)}
-    respelt: dict[Any, float] = {}
-    for level, rows in tally.items():
-        chosen = usual[_spelling(level)] if isinstance(level, str) else level
-        respelt[chosen] = respelt.get(chosen, 0) + rows
-    return respelt
-
-
 def match_levels(values: Iterable[Any], known: Sequence[str]) -> list[int]:
     """Each value's position in `known`, or −1.
 

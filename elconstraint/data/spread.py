@@ -9,10 +9,8 @@ from scipy import sparse
 
 from ..base.blocks import Array, Blocks, total
 from .codes import far_values
-from .sampling import choose_rows
+from .sampling import SAMPLE_ROWS, choose_rows
 
-EXACT_ROWS = 65_536  # beyond this, quantiles come from evenly spaced rows
-SAMPLE_ROWS = 15_013  # a prime, which keeps out of step with periodic data
 FEW = 30  # a sample with fewer values off the median says too little of the spread
 
 
@@ -47,14 +45,6 @@ def pool(parts: Sequence[Distribution]) -> Distribution:
     return parts[0] if len(parts) == 1 else distribution(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def sample_positions(offset: int, length: int, rows: int) -> slice | Array:
-    """Which rows of a block are in the sample. It does not depend on where the blocks were cut."""
-    if rows <= EXACT_ROWS:
-        return slice(None)
-    positions = np.arange(SAMPLE_ROWS) * rows // SAMPLE_ROWS - offset
-    return positions[(positions >= 0) & (positions < length)]
-
-
 def column_distributions(matrix: Any, weights: Array | None) -> Iterator[Distribution]:
     if not sparse.issparse(matrix):
         for start in range(0, matrix.shape[1], 16):
@@ -80,10 +70,6 @@ class Spread(NamedTuple):
     sample: Distribution
     sampled: int = 0  # the rows behind `sample`
     codes: tuple[float, ...] = ()  # repeated values that lie so far from the rest that they cannot be amounts
-
-
-def measure(matrices: Blocks[Any], weights: Blocks[Array | None], offsets: Blocks[int], rows: int) -> list[Spread]:
-    return measure_columns(matrices, weights, rows)
 
 
 def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: int) -> list[Spread]:

@@ -14,8 +14,7 @@ from ..base.blocks import Array
 from ..base.errors import Argument, InputError, Place, listing, unknown
 from .frames import as_frame, is_decimal
 from .missing import MISSING, Missing, declared_for, is_declared, missing_by_column
-from .missing import MISSING_WORDS as MISSING_WORDS
-from .quantities import AS_CODES, POINT_CURRENCIES, Amounts, Notation, advice_on_words, find_notation
+from .quantities import AS_CODES, POINT_CURRENCIES, Amounts, Notation, advice_on_words
 from .quantities import MAX_CODES as MAX_CODES
 
 
@@ -234,7 +233,9 @@ class Table:
                 raise InputError(Place(self.role, name), f" must hold numbers or text: {error}.") from None
         if isinstance(series.dtype, np.dtype) or not series.hasnans:
             return series.to_numpy()
-        return series.to_numpy(dtype=float, na_value=np.nan)
+        return series.to_numpy(
+            dtype="f4" if series.dtype.kind == "f" and series.dtype.itemsize == 4 else float, na_value=np.nan
+        )
 
 
 def check_same_rows(tables: Sequence[Table]) -> None:
@@ -252,15 +253,6 @@ def check_same_rows(tables: Sequence[Table]) -> None:
                 f"{indexed[0].role} and {table.role} have different pandas indexes, so their rows may not "
                 "belong together. Match them with .loc, or pass .to_numpy() if they are in the same order."
             )
-
-
-def parse_numbers(levels: Sequence[Any]) -> tuple[Array, Array]:
-    amounts = Amounts(levels)
-    return amounts.readings["."], amounts.words
-
-
-def is_quantity(levels: Sequence[Any]) -> bool:
-    return find_notation(dict.fromkeys(levels, 1)) is not None and len(levels) > MAX_CODES
 
 
 def _without(column: Array | Factor, declared: Sequence[str]) -> Array | Factor:

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -37,7 +38,7 @@ class Grid(NamedTuple):
 
 def read_delimited(stream: Any, encoding: str, delimiter: str | None) -> Grid:
     content = stream.read()
-    _refuse_binary(content[:4096], encoding)
+    _refuse_binary(content[:4096], encoding, str(getattr(stream, "name", "")))
     text = io.TextIOWrapper(io.BytesIO(content), encoding).read().lstrip("\ufeff").replace("\0", "")
     del content
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
@@ -79,11 +80,13 @@ def read_delimited(stream: Any, encoding: str, delimiter: str | None) -> Grid:
     return Grid(cells, by_line, None if delimiter == ";" else ".")
 
 
-def _refuse_binary(start: bytes, encoding: str) -> None:
+def _refuse_binary(start: bytes, encoding: str, name: str) -> None:
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return
     if len(CONTROL.findall(start.decode(encoding, "ignore"))) > len(start) / 200 or start.startswith(b"%PDF"):
-        kind = next((f" ({match.name})" for match in puremagic.magic_string(start) if match.confidence >= 0.2), "")
+        kind = ""
+        with suppress(puremagic.PureError):
+            kind = next((f" ({m.name})" for m in puremagic.magic_string(start, name) if m.confidence >= 0.2), "")
         raise InputError(
             f"It is a binary file{kind}, not a table of text. The other formats are known by their endings: "
             "xlsx, xls, ods, parquet, dta, sas7bdat, xpt, arff and gz. Rename, unpack or export it."

@@ -70,7 +70,7 @@ class TableFile:
                 indexed = getattr(table.index, "names", [table.index.name])  # Dask has one level at most
                 table, copied = select(table.reset_index() if set(indexed) & set(wanted) else table)
                 keys = [name for name in table.columns if name not in text and name_key(name) in map(name_key, keys)]
-                table = table.astype(dict.fromkeys(keys, "float64[pyarrow]")) if keys else table
+                table = table.astype(dict.fromkeys(keys, float)) if keys else table
             else:
                 is_sheet = path.suffix.lower() in SPREADSHEETS
                 grid = read_sheet(path, self.sheet, self.decimal or ".") if is_sheet else self._read_text(path)

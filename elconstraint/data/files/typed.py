@@ -13,7 +13,7 @@ import pyarrow.dataset
 import pyarrow.parquet
 
 from ...base.errors import InputError, listing
-from ..frames import exact_type, from_arrow
+from ..frames import from_arrow
 from ..quantities import Amounts
 
 SAS_ZERO = 16.0**-65  # what pandas makes of a 0 in a transport file
@@ -72,7 +72,7 @@ def read_folder(path: Path) -> tuple[Any, list[str]]:
         path,
         parquet_file_extension=None,  # whatever its ending, no file is passed over: its rows would be lost in silence
         dataset={"partitioning": as_text} if keys else {},
-        arrow_to_pandas={"types_mapper": exact_type},
+        dtype_backend="numpy_nullable",  # keeps long integers whole where one is missing
     )
     found = [pa.dataset.get_partition_keys(file.partition_expression) for file in files]
     return table, [key for key in keys if _are_numbers([each.get(key) for each in found])]
