@@ -177,7 +177,7 @@ def test_a_widened_gap_is_said(result):
 
 def test_a_separated_category_is_named(result):
     table = TABLE.assign(shop=TABLE.shop.mask((Y == 1) & (TABLE.index < 30), "closed"))
-    assert "Separated categories, whose rows all have one outcome: 'shop=closed'" in said(fit(table, l2=0))
+    assert "separated, as all their rows have one outcome: 'shop=closed'" in said(fit(table, l2=0))
     assert "eparated" not in said(result)
 
 

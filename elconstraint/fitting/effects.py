@@ -121,8 +121,8 @@ class Effects:
         pure = np.flatnonzero((rows >= max(self.fewest, 1)) & (np.minimum(positive, rows - positive) < 1e-6))
         if names := [encoding.names[j] for j in sorted(pure, key=lambda j: -rows[j]) if encoding.names[j] in levels]:
             yield (
-                f"Separated categories, whose rows all have one outcome: {listing(names)}. Only the penalty or the "
-                "constraint keeps such a coefficient finite."
+                f"Some categories are separated, as all their rows have one outcome: {listing(names)}. Only a penalty "
+                "or a constraint keeps such a coefficient finite."
             )
 
     def _moved_levels(self, name: str, difference: Array, change: Array) -> str:

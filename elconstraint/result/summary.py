@@ -172,7 +172,7 @@ def _rate_lines(result: Record, tables: list[pd.DataFrame]) -> list[str]:
     shown = [rate for rate in HEADINGS if fair[rate].notna().any()]
 
     def cells(row: int, base: int | None = None) -> Iterator[str]:
-        form = ("" if base is None else "+") + (".3f" if result.classes else ".4g")
+        form = ("" if base is None else "+z") + (".3f" if result.classes else ".4g")
         for rate in shown:
             values = [table[rate][row] - (0 if base is None else table[rate][base]) for table in tables]
             yield _beside(values[:1] if rate == "observed" else values, form)
