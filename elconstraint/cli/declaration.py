@@ -8,6 +8,7 @@ from ..constraints import CertifiedGap, CertifiedRatio, Constraint, LossBudget, 
 from ..data.proxy import Proxy
 from ..penalties import L1, GroupPenalty, IndividualPenalty, Penalty
 from .arguments.shared import given
+from .inputs import missing
 
 
 def problem_options(args: Namespace, table: Any = None) -> dict[str, Any]:
@@ -17,6 +18,7 @@ def problem_options(args: Namespace, table: Any = None) -> dict[str, Any]:
         "drop": args.proxy,
         "fit_intercept": not args.no_intercept,
         **given(args, "categorical", "continuous", "weight_type", "loss", "l2", "decision_threshold"),
+        "missing": missing(args),
         "bands": dict(args.bands),
         "monotone": _directions(args),
         **given(args, "min_rows", "aware", "shapes", "base_score", "selection_rate", "class_weight"),
