@@ -29,7 +29,8 @@ lint: $(ENV)/.with-lint
 
 docs: $(ENV)/.with-docs
 	$(RUN) sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs/site --doctree-dir build/doctrees . build/site
-	@echo "Open build/site/README.html"
+	cp build/site/README.html build/site/index.html
+	@echo "Open build/site/index.html"
 
 benchmark: $(ENV)/.with-benchmark
 	$(RUN) python benchmarks/run.py $(JOBS)
