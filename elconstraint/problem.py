@@ -256,7 +256,7 @@ class Problem:
 
         program, beta, applied = self._plan.one_program()
         if not program.smooth:
-            raise InputError("The hinge loss and L1 are not smooth, so they have no Pyomo model. Use to_cvxpy().")
+            raise InputError("The hinge loss is not smooth, so it has no Pyomo model. Use to_cvxpy().")
         return build_model(program, boundary_start(program, beta), vectorized, applied)
 
     def to_cvxpy(self) -> "CvxpyProblem":

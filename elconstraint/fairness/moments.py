@@ -16,7 +16,6 @@ from ..base.linalg import independent_columns, solve_semidefinite
 from ..data.people import People, Population
 from ..el import ELTest, Sample
 from .bases import Basis, Indicators, Probabilities
-from .bases import make_bases as make_bases
 from .criteria import TRAINABLE
 
 FEWEST_COMPARED = 10  # rows; T is infinite until a row of a tiny group crosses the mean, which drags a whole model

@@ -13,6 +13,7 @@ from ..base.errors import Argument, InputError, check_number, listing
 from ..constraints import Constraint
 from ..data.dataset import Dataset
 from ..data.levels import level_name, match_levels
+from ..data.matrix import MAX_DENSE_WIDTH
 from ..data.outcome import require_positive
 from ..data.people import Population
 from ..fairness.moments import Moment
@@ -21,6 +22,7 @@ from ..model import LinearModel, margin_cut
 from ..penalties import L1, Penalty
 from ..program import Program, Request, Target
 from ..program.applied import AppliedConstraint
+from ..program.descent import State
 from ..program.losses import Loss
 from ..program.selection import Selection
 from ..program.workspace import Workspace
@@ -44,7 +46,7 @@ class Training:
     class_weight: str | Mapping[Any, float] | None
     setting: dict[str, Any]
     _moments: dict[Any, list[Moment]] = field(default_factory=dict, init=False)
-    _rough: Array | None = field(default=None, init=False)
+    _rough: State | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.target = Target.of(self.loss, self.population)
@@ -93,6 +95,8 @@ class Training:
             raise InputError(
                 Argument("held_out", True), f" needs a smooth loss, which the {self.loss.name} loss is not."
             )
+        if applied.held_out:
+            self._require_narrow(repr(constraint))
         return applied
 
     def program(self) -> Program:
@@ -143,6 +147,10 @@ class Training:
             return None
         return Selection(self.selection_rate, self.population.people.map(lambda people: people.mass))
 
+    def _require_narrow(self, what: str) -> None:
+        if (width := len(self.data.design.shift)) > MAX_DENSE_WIDTH:
+            raise InputError(f"{what} takes up to {MAX_DENSE_WIDTH:,} encoded columns, and there are {width:,}.")
+
     def _class_weights(self) -> Array:
         """The negative class's and the positive one's. As in scikit-learn, a class that is not named weighs 1."""
         given, classes = self.class_weight, self.data.classes
@@ -163,6 +171,9 @@ class Training:
 
     def _fairness_penalty(self) -> Array | None:
         """Berk's penalties stand beside the mean loss, and the program sums it."""
+        for penalty in self.penalties:
+            if not isinstance(penalty, L1):
+                self._require_narrow(type(penalty).__name__)
         spread = None if self.loss.classifies else self.target.unit
         forms = [
             penalty.strength * penalty.form(self.data.design, self.population, spread)[:-1, :-1]

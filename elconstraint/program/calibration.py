@@ -22,7 +22,6 @@ from .description import Program
 from .held_out import held_out_margins
 from .stand_in import StandIn
 
-ENOUGH = 0.91  # replaced by Reading.slack
 ROUNDS = 30
 MEMORY = 6  # trials that are mixed
 NOISE = 0.1  # in standard errors: whole rows make smaller differences meaningless

@@ -78,7 +78,7 @@ class Program:
 
     @property
     def smooth(self) -> bool:
-        return self.target.loss.slope is not None and self.lasso is None
+        return self.target.loss.slope is not None
 
     @property
     def convex(self) -> bool:

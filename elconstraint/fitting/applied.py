@@ -1,3 +1,0 @@
-"""Moved to program.applied."""
-
-from ..program.applied import AppliedConstraint as AppliedConstraint
