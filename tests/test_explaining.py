@@ -92,10 +92,12 @@ def test_reasons_of_a_model_of_defaults(result):
     pd.testing.assert_frame_equal(worded.reasons(TABLE[:200], accepted="approved"), result.reasons(TABLE[:200]))
 
 
-def test_arrays_sparse_matrices_and_dask(result):
+def test_arrays_sparse_matrices_and_dask(result, monkeypatch):
     X, y, group = biased()
     plain = fit(X, y, sensitive_features=group)
     pd.testing.assert_frame_equal(plain.explain(sparse.csr_array(X)), plain.explain(X))
+    monkeypatch.setattr("elconstraint.result.explanation.MOST_PARTS", 1000)
+    pd.testing.assert_frame_equal(plain.reasons(sparse.coo_array(X)), plain.reasons(X))
     frames, arrays = pytest.importorskip("dask.dataframe"), pytest.importorskip("dask.array")
     assert result.reasons(frames.from_pandas(TABLE, npartitions=3)).compute().equals(result.reasons(TABLE))
     np.testing.assert_allclose(plain.explain(arrays.from_array(X, chunks=(200, 4))).compute(), plain.explain(X))

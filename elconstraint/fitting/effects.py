@@ -1,15 +1,17 @@
 """What each input column does on the training rows: its part of a typical row's margin, and of a gap between groups."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..base.blocks import Array, Blocks, weighted
 from ..base.errors import listing
 from ..data.encoding import Numeric
 from ..data.features import Design
+from ..data.matrix import Matrix
 from ..data.people import People, Population
 from ..data.sensitive import SensitiveColumn
 from ..fairness.rates import proxy_sums
@@ -18,11 +20,22 @@ from ..result.summary import known_groups
 from .ranking import EXACT_RANKS, margins_among
 from .rate_tables import row_counts
 
+SAMPLE_ROWS = 50_000  # from which the spread of a column's part is taken, which only decides what is mentioned
 # In units of the margin: log odds, or the spread of y in regression.
 SLIGHT = 0.05  # the standard deviation of a column's part, or a part of a gap, below which it is not mentioned
 OPPOSED = -0.3  # the correlation between a column's part with and without the constraint
 TELLING = 0.5  # standard deviations between two groups' means, from which a column gives the group away
 LEANING = 0.2  # the share of the unconstrained gap that one column must offset
+
+
+class Change(NamedTuple):
+    """The coefficients with and without the constraint, and how each input column's two parts vary over the rows."""
+
+    fair: Array
+    free: Array
+    fair_variance: Array
+    free_variance: Array
+    covariance: Array
 
 
 class Effects:
@@ -76,10 +89,18 @@ class Effects:
         before = None if free is None else self._by_column(free * difference)
         return Drivers(*gap, self._by_column(theta * difference), before)
 
-    def turned_round(self, theta: Array, free: Array, unit: float) -> Iterator[str]:
-        before, after = self._covariances(free, free), self._covariances(theta, theta)
+    def change(self, fair: Array, free: Array) -> Change:
+        places, shape = (np.arange(len(fair)), self.owner), (len(fair), len(self.encoding.columns))
+        gathers = [sparse.csr_array((theta, places), shape=shape) for theta in (fair, free)]
+        step = 1 + self.population.rows // SAMPLE_ROWS
+        mass, sums, products = self.design.matrix.sum(_part_sums, self.population.people, gathers, step)
+        means = sums / (mass or 1)
+        return Change(fair, free, *(products / (mass or 1) - means[[0, 1, 0]] * means[[0, 1, 1]]))
+
+    def turned_round(self, change: Change, unit: float) -> Iterator[str]:
+        _, free, after, before, covariance = change
         sizeable = (before >= (SLIGHT * unit) ** 2) & (after >= (SLIGHT * unit / 2) ** 2)
-        turned = sizeable & (self._covariances(theta, free) <= OPPOSED * np.sqrt(np.abs(before * after)))
+        turned = sizeable & (covariance <= OPPOSED * np.sqrt(np.abs(before * after)))
         names = [self.encoding.columns[k] for k in np.argsort(-after) if turned[k]]
         numbers = [name for name in names if isinstance(self.encoding.feature(name), Numeric)]
         directions = {name: self._direction(name, free) for name in numbers[:5]}
@@ -89,25 +110,25 @@ class Effects:
             )
             rest = f", and so on for {len(numbers) - 5} more columns" * (len(numbers) > 5)
             yield f"The constraint has turned an effect round: {now}{rest}. To forbid that, set monotone={directions}."
-        if categories := [name for name in names if name not in numbers]:
+        if categories := [name for name in names if not isinstance(self.encoding.feature(name), Numeric)]:
             yield (
                 f"The constraint has turned the effect of {listing(categories)} round: categories that raised the "
                 "score now lower it. To forbid that, leave the column out with drop=, or order it and set monotone=."
             )
 
-    def leaning(self, drivers: Drivers, difference: Array, theta: Array, free: Array, unit: float) -> Iterator[str]:
+    def leaning(self, drivers: Drivers, difference: Array, change: Change, unit: float) -> Iterator[str]:
         """A column that works against the gap, as it did not before, because its values tell the groups apart."""
-        after, before = (self._gathered(each * difference) for each in (theta, free))
-        offset, change = np.minimum(before, 0) - after, theta - free
-        telling = (after - before) ** 2 >= TELLING**2 * self._covariances(change, change)
+        after, before = (self._gathered(each * difference) for each in (change.fair, change.free))
+        variance = change.fair_variance + change.free_variance - 2 * change.covariance  # of the change in its part
+        offset, telling = np.minimum(before, 0) - after, (after - before) ** 2 >= TELLING**2 * variance
         leant_on = telling & (offset >= max(LEANING * abs(before.sum()), SLIGHT * unit))
         for k in [k for k in np.argsort(-offset) if leant_on[k]][:3]:
             name = self.encoding.columns[k]
             feature, forbid, moved = self.encoding.feature(name), f"leave it out with drop={[name]}", ""
             if isinstance(feature, Numeric) and not feature.direction:
-                forbid += f", or set monotone={ {name: self._direction(name, free)} }"
+                forbid += f", or set monotone={ {name: self._direction(name, change.free)} }"
             elif not feature.direction:
-                moved = self._moved_levels(name, difference, change)
+                moved = self._moved_levels(name, difference, change.fair - change.free)
             yield (
                 f"The constraint leans on {name!r}, which gives {drivers.column} away: its part of the gap in mean "
                 f"margins, {drivers.favoured} minus {drivers.other}, goes from {before[k]:+.3g} to {after[k]:+.3g}."
@@ -125,10 +146,10 @@ class Effects:
                 "or a constraint keeps such a coefficient finite."
             )
 
-    def _moved_levels(self, name: str, difference: Array, change: Array) -> str:
+    def _moved_levels(self, name: str, difference: Array, moved: Array) -> str:
         """Of the levels that mark either group, the two that the constraint has moved furthest apart."""
         span, levels = self.encoding.spans[name], self.encoding.feature(name).names
-        marks, moves = difference[span], change[span]
+        marks, moves = difference[span], moved[span]
         up = np.argmax(np.where(marks <= marks.min() / 4, moves, -np.inf))
         down = np.argmin(np.where(marks >= marks.max() / 4, moves, np.inf))
         return f" It raises {levels[up]} against {levels[down]} by {moves[up] - moves[down]:.2g}."
@@ -146,16 +167,18 @@ class Effects:
     def _by_column(self, values: Array) -> Parts:
         return dict(zip(self.encoding.columns, self._gathered(values).tolist(), strict=True))
 
-    def _covariances(self, one: Array, other: Array) -> Array:
-        """For each input column, the covariance of its parts under two sets of coefficients."""
-        return self._gathered(one * (self._scatter @ other))
 
-    @cached_property
-    def _scatter(self) -> Array:
-        """The covariances of encoded columns that come from one input column, and 0 elsewhere."""
-        mass = self.population.people.map(lambda p: weighted(np.ones(len(p.position)), p.mass))
-        gram = self.design.matrix.sum(lambda matrix, each: matrix.gram(each), mass) / self.population.size
-        return (gram[:-1, :-1] - np.outer(gram[-1, :-1], gram[-1, :-1])) * np.equal.outer(self.owner, self.owner)
+def _part_sums(
+    matrix: Matrix, people: People, gathers: list[sparse.csr_array], step: int
+) -> tuple[float, Array, Array]:
+    rows = np.flatnonzero(people.position % step == 0)
+    mass, encoded = weighted(np.ones(len(people.position)), people.mass)[rows], matrix.take(rows).explicit()
+    fair, free = (encoded @ gather for gather in gathers)
+    return (
+        mass.sum(),
+        np.array([mass @ fair, mass @ free]),
+        np.array([mass @ (a * b) for a, b in ((fair, fair), (free, free), (fair, free))]),
+    )
 
 
 def _group_gram(people: People, column: SensitiveColumn) -> Array:

@@ -35,7 +35,7 @@ def gather(
     rates, area = {"fair": _rates(tables, program, model)}, _auc(program, population, model)
     typical, outputs = _typical(effects, program, model), _outputs(program, model)
     found: list[str] = []
-    unconstrained = None
+    unconstrained = change = None
     if free and free is not model:
         rates["unconstrained"] = _rates(tables, program, free)
         unconstrained = _unconstrained(program, population, free)
@@ -43,15 +43,16 @@ def gather(
         found += findings.widened_gaps(applied, outputs, _outputs(program, free), unit, bool(model.classes))
         if model.classes:
             found += findings.decision_findings(rates["fair"], rates["unconstrained"], setting)
-        found += effects.turned_round(theta, free.beta[:-1], unit)
+        change = effects.change(theta, free.beta[:-1])
+        found += effects.turned_round(change, unit)
 
     drivers, rate = [], "selection_rate" if model.classes else "predicted"
     constrained = {source for each in applied for moment in each.moments for source in moment.sources}
     for gap in effects.clearest_gaps(rates.get("unconstrained", rates["fair"]), rate, constrained):
         difference = effects.difference(*gap)
         drivers.append(effects.drivers(gap, difference, theta, free.beta[:-1] if free else None))
-        if free and free is not model:
-            found += effects.leaning(drivers[-1], difference, theta, free.beta[:-1], unit)
+        if change:
+            found += effects.leaning(drivers[-1], difference, change, unit)
 
     found += findings.group_findings(tables)
     found += findings.small_groups(population, applied)

@@ -43,8 +43,9 @@ class Verifier:
     ) -> Result:
         """`checked` holds the constraints that a procedure has already verified in its own way."""
         program, beta = self.program, outcome.beta
+        outcome = outcome._replace(message=str(outcome.message or ""))  # a user's solver may give anything
         result = Result(
-            self.blank, outcome.termination, False, solver, outcome.iterations, 0.0, outcome.message,
+            self.blank, outcome.termination, False, solver, outcome.iterations or 0, 0.0, outcome.message,
             np.nan, np.nan, [*map(_unchecked, self.applied)], list(notes), self.setting,
             trace=outcome.trace,
         )  # fmt: skip

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..base.blocks import Array
 from ..base.errors import Argument, InputError, listing
@@ -17,6 +18,7 @@ from ..model import LinearModel
 from .record import Record, Side
 
 BASELINE = "(baseline)"
+MOST_PARTS = 2**22  # held at once for the reasons of a sparse matrix, whose parts are dense
 ROUNDING = 1e-9  # of the row's largest part; a shortfall below this is no reason
 
 
@@ -50,6 +52,9 @@ def reasons(result: Record, X: Any, top: int, accepted: Any) -> pd.DataFrame:
         )
     columns = [f"reason_{rank + 1}" for rank in range(top)]
     on_rows = partial(_reasons, model, typical, 1 if side == "positive" else -1, columns)
+    if sparse.issparse(X) and X.shape[0] > (step := 1 + MOST_PARTS // len(typical)):
+        X = X.tocsr()
+        return pd.concat([on_rows(X[start : start + step]) for start in range(0, X.shape[0], step)], ignore_index=True)
     return _by_partition(X, on_rows, pd.DataFrame(columns=columns, dtype=object))
 
 
