@@ -1,10 +1,12 @@
 """One conformance suite, which every solver passes."""
 
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,6 +19,7 @@ from support import biased, reference_problems
 import elconstraint as elc
 from elconstraint import solvers
 from elconstraint.nlp import ipopt
+from elconstraint.nlp.scaled import Scaled
 from elconstraint.solvers import Outcome
 
 
@@ -200,6 +203,43 @@ def test_a_registered_solver_is_not_taken_at_its_word(monkeypatch):
     assert small(constraint=[]).solve("careless").ok
     result = small().solve("careless")
     assert (result.ok, result.feasible) == (False, False) and "does not hold" in result.message
+
+
+def test_more_equalities_than_variables_do_not_abort_the_interpreter():
+    code = (
+        "import numpy as np, elconstraint as elc; rng = np.random.default_rng(0); X = rng.normal(size=(900, 2));"
+        "rule = elc.CovarianceThreshold(0); y = X[:, 0] + rng.normal(size=900) > 0;"
+        "problem = elc.Problem(X, y, sensitive_features=[f'g{k % 30}' for k in range(900)], constraints=rule);"
+        "result = problem.solve('slsqp'); assert result.ok and not result.coef.any()"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_child_forked_while_another_thread_solves_can_solve(monkeypatch):
+    casadi, inside, hessian = ROUTES["casadi"], threading.Event(), Scaled.hessian
+
+    def slow_hessian(*arguments):
+        if not inside.is_set():
+            inside.set()
+            time.sleep(0.3)
+        return hessian(*arguments)
+
+    casadi.solve(small())
+    monkeypatch.setattr(Scaled, "hessian", slow_hessian)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(casadi.solve, small())
+        inside.wait()
+        child = multiprocessing.get_context("fork").Process(target=casadi.solve, args=[small()], daemon=True)
+        child.start()
+    child.join(30)
+    assert child.exitcode == 0
+
+
+def test_each_missing_solver_says_how_to_get_it():
+    for name in ("bonmin", "couenne", "baron"):
+        assert "http" in (how := solvers.find_solver(f"pyomo:{name}").how_to_get) or "conda install" in how
 
 
 def test_unknown_solvers():

@@ -235,7 +235,8 @@ def _as_algebra(block: pyo.Block, condition: Likelihood) -> tuple[Any, list[Any]
     if moved := condition.offset is not None:
         block.offset = pyo.Expression(block.columns, initialize=0.0)  # named, so that Pyomo does not fold it away
     block.tilt = pyo.Expression(block.rows, initialize=1)  # 1 + λ'g
-    logs, equations, floors = [], [], []
+    logs, floors = [], []
+    equations: list[Any] = []
     for k, moment in enumerate(condition.moments):
         rows = gathered(moment.rows)
         counts, weights = (weighted(ones, each).tolist() for each in (rows.counts, rows.weights))

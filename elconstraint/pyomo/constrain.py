@@ -1,26 +1,27 @@
 """`constrain`: a user's fairness constraint on a user's margins."""
 
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 import pyomo.environ as pyo
 
+from ..base.types import Names
 from ..constraints import Constraint
 from ..program.plugin import apply_constraint
 from .block import FairnessBlock
-from .expressions import as_margins
+from .expressions import ByRow, Value, as_margins
 
 
 def constrain(
-    margins: Any,
-    sensitive_features: Any,
+    margins: Iterable[Value],
+    sensitive_features: ByRow,
     constraint: Constraint,
     *,
-    y: Any = None,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    y: ByRow | None = None,
+    pos_label: Hashable = None,
+    sample_weight: ByRow | None = None,
     weight_type: str = "sampling",
-    categorical: Any = None,
-    continuous: Any = None,
+    categorical: Names | None = None,
+    continuous: Names | None = None,
 ) -> pyo.Block:
     """A block that makes a model meet a fairness constraint. Assign it to the model.
 

@@ -41,7 +41,8 @@ class Description:
         if (self.blocks or self.loss is not None) and all(each.prices is not None for each in self.blocks):
             y = np.zeros(len(problem.row_scale))
             for each, fair in zip(self.blocks, problem.fair, strict=True):
-                y[fair.rows[: np.size(each.prices)]] = each.prices
+                assert each.prices is not None
+                y[fair.rows[: len(each.prices)]] = each.prices
             y /= problem.price_scale
         return Starts(x, y, own if keep_own else None)
 

@@ -1,18 +1,20 @@
 """Margins, and the losses and means built on them, either vectorised or as plain algebra."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
 from pyomo.core.expr.numeric_expr import LinearExpression
+from pyomo.core.expr.numvalue import NumericValue
 from scipy import sparse
 
 from ..base.algebra import Algebra
 from ..base.blocks import BLOCK_ROWS, Array, Blocks, weighted
 from ..base.errors import InputError, Place, listing
+from ..base.types import TableLike
 from ..constraints.terms import ScoreSums, Term
 from ..data.align import align, as_names
 from ..data.features import Design, read_design
@@ -25,6 +27,8 @@ from ..program.plugin import read_rows, smooth_score
 from ..program.workspace import Workspace
 from .sum_over_rows import Features, SummedTerm, SumOverRows
 
+Value: TypeAlias = NumericValue | float
+ByRow: TypeAlias = TableLike | pyo.Param
 CAP = 50.0  # exp() overflows at 709. From here on, a sigmoid is flat and log(1 + exp(z)) is z, to the last bit
 
 
@@ -135,23 +139,63 @@ def as_margins(given: Any) -> Margins:
     return Margins(expressions=expressions, index=given.index if isinstance(given, pd.Series) else None, keys=keys)
 
 
-def _design(X: Any) -> tuple[Design, Any]:
+def _design(X: TableLike) -> tuple[Design, Any]:
     aligned = align(X=X)
     tables, header = aligned.tables["X"], aligned.headers["X"]
     numeric = header.names if header.is_matrix else as_names(header.data.select_dtypes(["number", "bool"]))
     return read_design(tables, header, tables.map(lambda _: None), aligned.rows, continuous=set(numeric)), header.index
 
 
-def feature_names(X: Any) -> list[str]:
-    """The names by which to index θ for `margins(X, θ)`: a text column has one for each category."""
+def feature_names(X: TableLike) -> list[str]:
+    """The names by which to index θ for `margins`. A text column has one for each category.
+
+    Parameters
+    ----------
+    X : DataFrame, array or sparse matrix
+        The features.
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> feature_names(pd.DataFrame({"age": [30, 40], "home": ["own", "rent"]}))
+    ['age', 'home=own', 'home=rent']
+    """
     return _design(X)[0].encoding.names
 
 
-def margins(X: Any, theta: Any, intercept: Any = 0.0, *, vectorized: bool = True) -> Margins:
-    """Xθ + intercept. θ is matched to a DataFrame's columns by name if it is indexed so, else by position.
+def margins(
+    X: TableLike, theta: pyo.Var | Iterable[Value], intercept: Value = 0.0, *, vectorized: bool = True
+) -> Margins:
+    """Each row's margin, Xθ + intercept.
 
-    Vectorised margins are as fast as `Problem`, and need SolverFactory("elconstraint"). Coefficients that
-    are expressions, not variables or constants, always give plain algebra.
+    Parameters
+    ----------
+    X : DataFrame, array or sparse matrix
+        The features. Numeric columns must have no gaps.
+    theta : indexed Var, mapping or sequence
+        Matched to a DataFrame's columns by name if it is indexed by `feature_names`, otherwise by position.
+    intercept : Var, float or expression
+        Added to every row.
+    vectorized : bool
+        Leave the sums over rows to NumPy, which is as fast as `Problem` and needs ``SolverFactory("elconstraint")``.
+        Coefficients that are expressions, not variables or constants, always give plain algebra.
+
+    Returns
+    -------
+    Margins
+        Indexing it gives one row's Pyomo expression.
+
+    Examples
+    --------
+    >>> import pyomo.environ as pyo
+    >>> model = pyo.ConcreteModel()
+    >>> model.theta = pyo.Var(range(2))
+    >>> print(margins([[2, 3], [4, 1]], model.theta, 0.5)[0])
+    2.0*theta[0] + 3.0*theta[1] + 0.5
     """
     design, index = _design(X)
     if gaps := [feature.name for feature in design.encoding.numeric if feature.missing]:
@@ -199,23 +243,72 @@ def dot(numbers: Array, expressions: Any) -> Any:
 
 
 def log_loss(
-    margins: Any, y: Any, *, pos_label: Any = None, sample_weight: Any = None, weight_type: str = "sampling"
-) -> Any:
-    """The negative log-likelihood, summed over the rows. `y` has any two values."""
+    margins: Iterable[Value],
+    y: ByRow,
+    *,
+    pos_label: Hashable = None,
+    sample_weight: ByRow | None = None,
+    weight_type: str = "sampling",
+) -> Value:
+    """The negative log-likelihood of a logistic model, summed over the rows.
+
+    Parameters
+    ----------
+    margins : Margins or iterable of expressions
+        The log odds of each row.
+    y : array-like or indexed Param
+        Any two values.
+    pos_label : label, optional
+        The class that large margins stand for: by default the one that sorts last.
+    sample_weight : array-like or indexed Param, optional
+        A weight for each row.
+    weight_type : {"sampling", "frequency"}
+        Sampling weights have no scale, and frequency weights count rows.
+
+    Returns
+    -------
+    expression
+
+    Examples
+    --------
+    >>> import pyomo.environ as pyo
+    >>> round(pyo.value(log_loss([0.0, 0.0], ["no", "yes"])), 3)
+    1.386
+    """
     z = as_margins(margins)
     population = z.population(y=y, pos_label=pos_label, sample_weight=sample_weight, weight_type=weight_type)
     return loss_sum(z, Target.of(LOGISTIC, population))
 
 
-def mean_score(margins: Any, score: str = "probability", *, sample_weight: Any = None) -> Any:
-    """The mean probability or margin, as for an approval budget. Weights of 0 and 1 pick out a group."""
+def mean_score(margins: Iterable[Value], score: str = "probability", *, sample_weight: ByRow | None = None) -> Value:
+    """The mean probability or margin, as for an approval budget.
+
+    Parameters
+    ----------
+    margins : Margins or iterable of expressions
+        One for each row.
+    score : {"probability", "margin"}
+        What is averaged.
+    sample_weight : array-like or indexed Param, optional
+        Weights of 0 and 1 pick out a group.
+
+    Returns
+    -------
+    expression
+
+    Examples
+    --------
+    >>> import pyomo.environ as pyo
+    >>> pyo.value(mean_score([1.0, 2.0, 6.0], "margin", sample_weight=[0, 1, 1]))
+    4.0
+    """
     z = as_margins(margins)
     population = z.population(sample_weight=np.ones(len(z)) if sample_weight is None else sample_weight)
     rows = population.people.map(lambda people: MomentRows(np.asarray(people.weights)[None], None, None))
     return score_sums(z, "score_sum", Term(ScoreSums(smooth_score(score), 1), rows))[0] / population.size
 
 
-def sum_score(margins: Any, weights: Any, score: str = "probability") -> Any:
+def sum_score(margins: Iterable[Value], weights: ByRow, score: str = "probability") -> Value:
     """The sum over the rows of weight times score, as for an expected profit.
 
     Parameters
@@ -248,5 +341,7 @@ def sum_score(margins: Any, weights: Any, score: str = "probability") -> Any:
     # Reading the weights as a sample's checks their number and their index, and gives the margins' blocks.
     ones = pd.Series(1.0, given.index) if isinstance(given, pd.Series) else np.ones(len(signed))
     lengths = z.population(sample_weight=ones).people.collect(lambda people: len(people.weights))
-    rows = Blocks([MomentRows(part[None], None, None) for part in np.split(signed, np.cumsum(lengths)[:-1])])
+    rows: Blocks[MomentRows] = Blocks(
+        [MomentRows(part[None], None, None) for part in np.split(signed, np.cumsum(lengths)[:-1])]
+    )
     return score_sums(z, "score_sum", Term(ScoreSums(smooth_score(score), 1), rows))[0]

@@ -1,6 +1,7 @@
 """A Program as a Pyomo model, and its coefficients read back."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 import pyomo.environ as pyo
@@ -47,7 +48,7 @@ def build_model(
 
     model._built_constraints = list(model.component_data_objects(pyo.Constraint))
     model._built_variables = [(variable, variable.bounds, variable.fixed) for variable in z.coefficients]
-    model._built_blocks = [FairnessBlock(z, each, program) for each in applied or [None] * len(program.conditions)]
+    model._built_blocks = [FairnessBlock(z, each, program) for each, _ in zip_longest(applied, program.conditions)]
     for k, fairness in enumerate(model._built_blocks):
         model.add_component("fair" if k == 0 else f"fair_{k + 1}", fairness.block)
         fairness.set_condition(program.conditions[k])

@@ -66,7 +66,8 @@ class Symbolic:
                 except NotImplementedError as error:
                     raise InputError(f"{names(row)} uses {error}, which IPOPT cannot differentiate.") from None
             self.rows, self.leaves = (np.array(list(bodies), dtype=int), np.array(list(self._symbols), dtype=int))
-            self._compile(*(casadi.vertcat(casadi.SX(0, 1), *each.values()) for each in (bodies, self._symbols)), p)
+            values, x = (casadi.vertcat(casadi.SX(0, 1), *each.values()) for each in (bodies, self._symbols))
+            self._compile(values, x, p)
             self._symbols.clear()
             self._seen.clear()
 
