@@ -118,7 +118,8 @@ def test_an_integer_model_that_is_cut_short_or_infeasible_says_so():
     results = solve(model, timelimit=0)
     assert results.solver.termination_condition == "maxTimeLimit" and "best feasible" in results.solver.message
     assert pyo.value(model.cost) == pytest.approx(best)
-    model.half = pyo.Constraint(expr=(0.2, model.chosen[0], 0.8))
+    model.chosen.fix(0), model.chosen[0].unfix()
+    model.five.set_value((0.2, model.chosen[0], 0.8))
     assert solve(model).solver.termination_condition == "infeasible"
     with pytest.raises(elc.InputError, match="no_such"):
         solve(model, options={"bonmin.no_such": 1})

@@ -36,6 +36,7 @@ class Route(NamedTuple):
 ROUTES = {
     "cyipopt": Route("ipopt", "max_iter", {"binding": "cyipopt"}),
     "casadi": Route("ipopt", "max_iter", {"binding": "casadi"}),
+    "newton": Route("newton", "max_iter", {}),
     "slsqp": Route("slsqp", "maxiter", {}),
     "clarabel": Route("clarabel", "max_iter", {}),
     "scs": Route("scs", "max_iters", {}, 1e-4),
@@ -53,6 +54,7 @@ def route(request):
 
 def small(seed=0, constraint=None, rows=300, **more):
     X, y, group = biased(seed, rows)
+    constraint = elc.EmpiricalLikelihood(score="probability") if constraint is None else constraint
     return elc.Problem(X, y, sensitive_features=group, constraints=constraint, **more)
 
 
@@ -156,9 +158,9 @@ def test_silent(route, capfd, recwarn):
 @pytest.mark.parametrize(
     "constraints",
     [
-        [elc.EmpiricalLikelihood(0.2, "equalized_odds")],
-        [elc.EmpiricalLikelihood(1.0)],
-        [elc.EmpiricalLikelihood(1e-300)],
+        [elc.EmpiricalLikelihood(0.2, "equalized_odds", "probability")],
+        [elc.EmpiricalLikelihood(1.0, score="probability")],
+        [elc.EmpiricalLikelihood(1e-300, score="probability")],
         [
             elc.CovarianceThreshold(0.01, score="probability"),
             elc.EmpiricalLikelihood(0.5, "equal_opportunity", "margin"),
@@ -170,6 +172,21 @@ def test_agrees_with_the_default(route, constraints):
     problem = small(constraint=constraints, sample_weight=np.arange(300) % 3 + 1)
     result = route.solve(problem)
     assert result.ok and result.objective == pytest.approx(problem.solve().objective, abs=10 * route.tolerance)
+
+
+def test_decisions_end_on_their_bound(route):
+    result = route.solve(small(constraint=elc.EmpiricalLikelihood(score="decision")))
+    X, _, group = biased(rows=300)
+    assert result.ok and 0.05 <= elc.covariance_test(result.predict(X), group).p_value < 0.2
+
+
+@pytest.mark.parametrize("more", [{"penalties": elc.L1(20)}, {"monotone": {"x1": -1, "x2": 1}}], ids=["L1", "monotone"])
+def test_zeros_are_exact(route, more):
+    problem = small(**more)
+    result, expected = route.solve(problem), problem.solve("clarabel")
+    assert result.ok and result.objective == pytest.approx(expected.objective, abs=10 * route.tolerance)
+    zeros = expected.coef.abs() < 1e-5
+    assert zeros.any() and (route.solver in ("clarabel", "scs") or list(result.coef == 0) == list(zeros))
 
 
 def test_auto_falls_back_when_ipopt_is_missing(monkeypatch):
@@ -237,9 +254,9 @@ def test_a_child_forked_while_another_thread_solves_can_solve(monkeypatch):
     assert child.exitcode == 0
 
 
-def test_each_missing_solver_says_how_to_get_it():
-    for name in ("bonmin", "couenne", "baron"):
-        assert "http" in (how := solvers.find_solver(f"pyomo:{name}").how_to_get) or "conda install" in how
+@pytest.mark.parametrize(("name", "advice"), [("couenne", "idaes get-extensions"), ("nothing", "on the PATH")])
+def test_a_missing_solver_says_how_to_get_it(name, advice):
+    assert advice in solvers.find_solver(f"pyomo:{name}").how_to_get
 
 
 def test_unknown_solvers():

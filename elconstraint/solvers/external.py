@@ -16,24 +16,33 @@ from ..base.errors import InputError
 from ..base.termination import Termination
 from ..nlp.locks import fork_safe_lock
 from ..program import Program
+from ..program.outcome import Step
 from ..program.start import boundary_start
 from ..pyomo.model import build_model, read_beta
 from ..pyomo.solver import termination_of
 from . import Outcome, Request, Solver
 
 _LOCK = fork_safe_lock()  # Pyomo keeps one stack of temporary files for the whole process
+HOW_TO_GET = {
+    **dict.fromkeys(["ipopt", "ipopt_v2", "appsi_ipopt"], "Run `conda install -c conda-forge ipopt`."),
+    "scip": "Run `conda install -c conda-forge scip`.",
+    **dict.fromkeys(
+        ["bonmin", "couenne"],
+        "Run `pip install idaes-pse` and `idaes get-extensions`, and add their folder to the PATH.",
+    ),
+}
+ANY_OTHER = "Put its maker's executable `{}` on the PATH. `pyomo help --solvers` lists the names that Pyomo knows."
 IPOPT_DEFAULTS = {"tol": 1e-9, "bound_relax_factor": 0, "mu_init": 1e-4, "slack_bound_push": 1e-6}
 
 
 def describe(name: str) -> Solver:
     member = name.partition(":")[2]
-    how = "`conda install -c conda-forge ipopt`" if member == "ipopt" else f"what SolverFactory({member!r}) needs"
     return Solver(
         name,
         lambda program, request: _solve(member, program, request),
         f"Pyomo's SolverFactory({member!r}) on plain algebra; smooth problems",
         available=lambda: _available(member),
-        how_to_get=f"Get it with {how}.",
+        how_to_get=HOW_TO_GET.get(member, ANY_OTHER.format(member)),
     )
 
 
@@ -66,4 +75,5 @@ def _solve(member: str, program: Program, request: Request) -> Outcome:
         model.solutions.load_from(results)
     counted = re.search(r"Number of Iterations\.*: (\d+)", str(getattr(solver, "_log", "")))
     beta = read_beta(model, program)
-    return Outcome(beta, termination_of(results), int(counted[1]) if counted else 0, str(results.solver.message))
+    step = Step(member, int(counted[1]) if counted else 0, str(results.solver.message))
+    return Outcome(beta, termination_of(results), step.iterations, step.note, (*start.trace, step))

@@ -2,7 +2,6 @@
 
 from ..nlp.search import Engine
 from ..program import Outcome, Program, Request
-from ..program.outcome import Step
 from ..program.start import boundary_start
 from ..pyomo.model import build_model, read_beta, set_start
 from ..pyomo.model_solver import ModelSolver
@@ -11,15 +10,16 @@ from ..pyomo.model_solver import ModelSolver
 def solve_vectorized(program: Program, request: Request, engine: Engine) -> Outcome:
     start = boundary_start(program, request.start, request.deadline)
     # A calibration solves one program many times under other conditions, so its model is compiled once.
-    earlier, solver = vars(program.work).pop("compiled", (None, None))
+    earlier, solver = program.work.compiled or (None, None)
+    program.work.compiled = None  # a solve that raises leaves nothing half changed
     if earlier is not None and _differ_in_conditions_only(earlier, program):
         solver.set_conditions(solver.model._built_blocks, program.conditions)
         set_start(solver.model, start)
     else:
         solver = ModelSolver(build_model(program, start, vectorized=True))
     solution = solver.solve(engine, request.deadline)
-    vars(program.work)["compiled"] = program, solver
-    trace = (Step("boundary start"), *solution.trace)
+    program.work.compiled = program, solver
+    trace = (*start.trace, *solution.trace)
     return Outcome(read_beta(solver.model, program), solution.termination, solution.iterations, solution.message, trace)
 
 
