@@ -25,7 +25,7 @@ def main(arguments=None):
     halves = towns.assign(**{SHARE: towns[SHARE] > towns[SHARE].median()})
     kinds, strengths = (elc.IndividualPenalty, elc.GroupPenalty), (0.1, 0.3, 1, 3, 10, 100)
     penalties = [kind(strength) for kind in kinds for strength in strengths]
-    binarised = elc.compare(halves, TARGET, sensitive_features=SHARE, thresholds=[], constraints=penalties, **common)
+    binarised = elc.compare(halves, TARGET, sensitive_features=SHARE, constraints=penalties, **common)
     print(binarised, end="\n\n")
 
     figure = Figure((10, 4), layout="constrained")

@@ -84,6 +84,8 @@ def mark_levels(ax: "Axes", table: pd.DataFrame, gap: str, quality: str) -> None
                     "fontsize": 7,
                     "color": colours.get(row["label"], GREY),
                 }
+                if away:  # it no longer touches its point
+                    style["arrowprops"] = {"arrowstyle": "-", "color": style["color"], "linewidth": 0.4, "shrinkA": 0}
                 ax.annotate(text, (row[gap], row[quality]), offset, textcoords="offset points", **style)
                 taken.append((centre, half))
                 break
@@ -147,8 +149,8 @@ def _axes(ax: "Axes | None", xlabel: str, ylabel: str) -> "Axes":
 
 def _legend_above(ax: "Axes", title: str | None = None) -> None:
     """In a strip kept clear for it, since these pictures fill their frame."""
-    ax.margins(y=0.2)
-    ax.legend(title=title, loc="upper center", ncols=3, fontsize="small", title_fontsize="small", columnspacing=1)
+    ax.margins(y=0.3)
+    ax.legend(title=title, loc="upper center", ncols=2, fontsize="small", title_fontsize="small", columnspacing=1)
 
 
 def _literal(text: object) -> str:
