@@ -1,4 +1,5 @@
 import pickle
+from inspect import signature
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import sklearn
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import VarianceThreshold
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_validate
@@ -92,6 +94,23 @@ def test_a_search_over_alpha_routes_sensitive_features_to_other_processes(routin
     search = GridSearchCV(pipeline, {"fairlogisticregression__alpha": [0, 0.9]}, cv=2, n_jobs=2, error_score="raise")
     free, fair = search.fit(X, y, sensitive_features=group).cv_results_["mean_test_score"]
     assert free > fair + 0.02
+
+
+def test_a_feature_selector_cannot_shift_sensitive_values_that_are_passed_to_fit(routing):
+    rows = np.column_stack([np.zeros(len(y)), group, X])
+    pipeline = make_pipeline(VarianceThreshold(), StandardScaler(), FairLogisticRegression())
+    decided = pipeline.fit(rows, y, sensitive_features=group).predict(rows)
+    assert elc.covariance_test(decided, group).p_value > 0.049
+    rows[:, 1] = 1 - group  # its copy moved and was rescaled, and is still no feature
+    np.testing.assert_array_equal(pipeline.predict(rows), decided)
+
+
+def test_the_estimators_take_every_argument_of_problem():
+    given_to_fit = {"X", "y", "sample_weight", "loss"}
+    assert set(signature(elc.Problem).parameters) - given_to_fit <= set(FairLogisticRegression().get_params())
+    model = fit(shapes=["a"], monotone={1: -1}, selection_rate=0.3, class_weight="balanced")
+    assert model.predict(TABLE).mean() == pytest.approx(0.3, abs=0.005)
+    assert model.result_.coef["b"] <= 0 and "a" not in model.result_.coef
 
 
 def test_cross_validation_splits_sensitive_features_and_weights(routing):

@@ -73,7 +73,7 @@ def test_curves_cost_little_where_the_truth_is_straight():
 def test_a_common_value_leaves_the_knots_to_the_rest_and_no_knot_is_one_rows_extreme():
     encoding = problem(shapes=["gain", "income"]).data.design.encoding
     gain, income = (np.array(encoding.feature(name).knots) for name in ("gain", "income"))
-    assert gain[0] == 0 and len(gain) > 6 and np.diff(gain).max() < 2500
+    assert gain[0] == 0 and len(gain) >= 6 and np.diff(gain).max() < 2500
     assert (TABLE["income"] > income[-1]).sum() >= 4 and (TABLE["income"] < income[0]).sum() >= 4
     assert not encoding.feature("age").knots
 

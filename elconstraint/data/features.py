@@ -16,13 +16,13 @@ from .curves import choose_knots, roughness
 from .dates import refuse_dates
 from .encoding import Categorical, Encoding, Numeric, count_gaps, read_numeric
 from .levels import merge_spellings, name_levels
-from .matrix import Matrix
+from .matrix import MAX_DENSE_WIDTH, Matrix
 from .missing import MISSING, declared_for
 from .quantities import Notation, find_notation
 from .spread import Spread, measure_columns
 from .table import Factor, Table
 
-MAX_WIDTH = 5_000  # the Hessian is dense: 200 MB at this width
+MAX_WIDTH = 1_000_000
 FAR_FROM_ZERO = 30  # in spreads; such a column is centred, which costs a copy
 IDENTIFIER = re.compile(r"(?i:(.*[_ .-])?(id|key|uuid)|index|unnamed: \d+)|.*[a-z](Id|ID)")
 
@@ -89,6 +89,7 @@ def read_design(
     form: Form = STRAIGHT,
 ) -> Design:
     """`mass` weighs the rows in quantiles. `counts` says how many people each stands for, if not one."""
+    unused = set(unused)
     names = [name for name in header.names if name not in unused]
     if not names:
         raise InputError(Place("X"), " has no feature columns.")
@@ -182,8 +183,8 @@ def _check_quantity(name: str, spread: Spread, named: bool, trusted: bool) -> No
 
 def _bounds(encoding: Encoding) -> Array | None:
     signs = np.zeros(len(encoding.names))
-    for name, span in encoding.spans.items():
-        feature = encoding.feature(name)
+    for feature in (each for kind in (encoding.numeric, encoding.categorical) for each in kind if each.direction):
+        span = encoding.spans[feature.name]
         ends_outside_order = isinstance(feature, Categorical) and feature.levels[-1] == MISSING
         signs[span.start : span.stop - ends_outside_order] = feature.direction
     return np.where([signs > 0, signs < 0], 0, [[-np.inf], [np.inf]]) if signs.any() else None
@@ -201,11 +202,15 @@ def _roughness(encoding: Encoding, rows: float) -> Array | None:
 
 
 def _check_width(encoding: Encoding) -> None:
-    width = len(encoding.owners)
-    if width <= MAX_WIDTH:
+    """Ramps and steps are dense columns, and the curves' penalty is a dense matrix."""
+    ramps = sum(len(feature.knots) for feature in encoding.numeric)
+    dense = ramps or any(feature.direction for feature in encoding.categorical)
+    width, limit = len(encoding.owners), MAX_DENSE_WIDTH if dense else MAX_WIDTH
+    if width <= limit:
         return
-    start = f"The features would make {width:,} columns, and the limit is {MAX_WIDTH:,}. "
-    if sum(len(feature.knots) for feature in encoding.numeric) > width / 2 or not encoding.categorical:
+    start = f"The features would make {width:,} columns, and the limit is {limit:,}"
+    start += " with curves or ordered categories. " if dense else ". "
+    if ramps > width / 2 or not encoding.categorical:
         raise InputError(start, "Drop some, or name fewer in ", Argument("shapes"), ".")
     widest = max(encoding.categorical, key=lambda feature: len(feature.levels))
     raise InputError(

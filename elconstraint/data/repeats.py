@@ -6,6 +6,7 @@ One pass draws a few rows of each group, which clear nearly every column. Only t
 import math
 import zlib
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ AGREEMENT = 0.99  # a copy with a few slips is still a copy
 class _Drawn(NamedTuple):
     """A few rows, for one sensitive column."""
 
-    features: Array  # rows by columns, with a number for each category
+    features: Any  # rows by columns, perhaps sparse, with a number for each category
     groups: Array  # 0 throughout if the column has none
     quantities: Array  # rows by the numbers behind a continuous column, bands or a proxy
 
@@ -49,12 +50,12 @@ def find_repeats(
     _refuse_label(Blocks(pairs).sum(lambda found: found), classify)
     repeats = {}
     for column, parts in zip(columns, zip(*drawn, strict=True), strict=True):
-        sample = _Drawn(*map(np.concatenate, zip(*parts, strict=True)))
+        sample, active = _joined(parts, names)
         found = []
         if enough and _has_groups(column):
-            found += _set_by_group(tables, population.people, column, _steady_in_groups(sample, names))
+            found += _set_by_group(tables, population.people, column, _steady_in_groups(sample, active))
         for k, quantity in enumerate(sample.quantities.T):
-            alike = [name for name, same in zip(names, _same_order(sample.features, quantity), strict=True) if same]
+            alike = [name for name, same in zip(active, _same_order(sample.features, quantity), strict=True) if same]
             found += _rescaled(tables, sources, column, k, alike) if alike else []
         # As with pd.cut(X["age"]). A name alone proves nothing: arithmetic on a Series keeps it.
         if column.name in names and _has_groups(column) and not column.name.isdigit():
@@ -93,12 +94,22 @@ def _draw(table: Table, names: list[str], source: Table, people: People, column:
     rows = np.union1d(rows, np.array([end(q) for q in quantities for end in (np.argmin, np.argmax)], dtype=int))
     rows = rows[column.known(values[..., rows])]
     if table.is_matrix:
-        chosen, position = table.data[rows], {name: j for j, name in enumerate(table.names)}
-        features = (chosen.toarray() if sparse.issparse(chosen) else chosen)[:, [position[name] for name in names]]
+        position = {name: j for j, name in enumerate(table.names)}
+        features = table.data[rows][:, [position[name] for name in names]]
     else:
         features = np.column_stack([_values(table, name, rows) for name in names])
     behind = np.array([quantity[rows] for quantity in quantities]).reshape(len(quantities), len(rows))
     return _Drawn(features.astype(float), groups[rows], behind.T)
+
+
+def _joined(parts: Sequence[_Drawn], names: list[str]) -> tuple[_Drawn, list[str]]:
+    """Every block's rows, and the names of their columns. A sparse column that is nearly empty is left out."""
+    features, groups, quantities = zip(*parts, strict=True)
+    if sparse.issparse(features[0]):
+        stacked = sparse.vstack(features, format="csc")
+        filled = np.flatnonzero(np.diff(stacked.indptr) >= 3)
+        features, names = (stacked[:, filled].toarray(),), [names[j] for j in filled]
+    return _Drawn(*map(np.concatenate, (features, groups, quantities))), names
 
 
 def _steady_in_groups(sample: _Drawn, names: list[str]) -> list[str]:
