@@ -21,13 +21,14 @@ MAX_CODES = 12  # with more distinct numbers than this, a column is a quantity l
 STRAY = 0.01  # words in a smaller share of the rows, among numbers, are mistakes
 MOSTLY = 0.8  # and so are the words of a column where more than this share of many distinct values are numbers
 
+OTHER_CURRENCY = re.compile(r"[$€₺₽₴]|^(EUR|euros?|kr\.?|zł|Kč|Ft)$")  # where 1.200 may well be twelve hundred
 SPACES = " \u00a0\u202f"
 THOUSANDS = {".": f"[,'’{SPACES}]", ",": f"[.'’{SPACES}]"}  # for each decimal mark
-POINT_CURRENCIES = ("$", "£", "¥", "₹")  # written with a decimal point, so $1,200 is not in doubt
+POINT_CURRENCIES = ("$", "US$", "USD", "£", "GBP", "¥", "₹")  # written with a decimal point, so $1,200 is not in doubt
 AMOUNT = (
     rf"^(?P<open>\(?)(?P<sign>[-+−]?)(?P<before>(?:[A-Z]{{0,2}}\p{{Sc}}|(?:USD|EUR|GBP|CHF) )?)[{SPACES}]*"
     rf"(?P<number>[-+−]?[.,]?\d(?:[\d.,'’{SPACES}]*\d)?[.,]?(?:[eE][-+]?\d+)?)[{SPACES}]*"
-    r"(?P<after>(?:[%‰\p{Sc}]|°?\pL[\pL²³/.]*\d?(?: \pL+\.?)?)?)(?P<close>\)?)$"
+    r"(?P<after>(?:[%‰\p{Sc}]|[°/]?\pL[\pL²³/.]*\d?(?: \pL+\.?)?)?)(?P<close>\)?)$"
 )
 STARTS_AS_NUMBER = re.compile(r"\W*([A-Z]{1,2}\$|[A-Z]{3} )?\W*\d")
 CODE = re.compile(r"\d+[A-Z]+\d?")  # such as seat 12B
@@ -51,7 +52,7 @@ class Amounts:
         self.present = ~_numpy(pc.is_in(pc.ascii_lower(text), pa.array(MISSING_WORDS)))
         self.unit_codes, self.units = np.zeros(len(text), dtype=int), [""]
         text, self._text = pc.if_else(self.present, text, None), text
-        self.bracketed = np.zeros(len(text), dtype=bool)
+        self.nearly_numbers = np.zeros(len(text), dtype=bool)  # (120) and 120-, which may be negative
         try:
             self._read_plain(text)
         except pa.ArrowInvalid:
@@ -75,7 +76,7 @@ class Amounts:
         signs = np.where(_is(sign, "-") | _is(sign, "−"), -1.0, 1.0)
         # An accountant's ($120) is negative. Without the currency, (120) may as well be a note or a code.
         owed = _is(opened, "(") & _is(closed, ")") & _is(sign, "") & ~_is(before, "")
-        self.bracketed = _is(opened, "(") & _is(closed, ")") & ~owed
+        self.nearly_numbers = _numpy(pc.match_substring_regex(self._text, r"^(\(\W?\d[\d., ]*\W?\)|\d[\d., ]*-)$"))
         signs = np.where(owed, -1.0, np.where(_is(opened, "") & _is(closed, ""), signs, np.nan))
         self.readings = {mark: signs * _parse(number, mark) for mark in THOUSANDS}
 
@@ -89,6 +90,12 @@ class Amounts:
         """The values, such as 1,234, that are different numbers under the two marks."""
         point, comma = self.readings["."], self.readings[","]
         return ~np.isnan(point) & ~np.isnan(comma) & (point != comma)
+
+    def unsettled(self, unit: str) -> Array:
+        """Those in doubt even where a decimal point is to be expected: 1,234 and 1.234 €, but not $1,234."""
+        if unit in POINT_CURRENCIES:
+            return np.zeros(len(self.present), dtype=bool)
+        return self.in_doubt() & (self.holding(",") | bool(OTHER_CURRENCY.search(unit)))
 
     def holding(self, characters: str) -> Array:
         """The values with any of these characters."""
@@ -133,7 +140,7 @@ def find_notation(tally: Mapping[Any, float]) -> Notation | None:
     elif not unit and rows[odd].sum() <= max(1, STRAY * sum(tally.values())) < rows[amounts.numbers].sum():
         found = True
     else:
-        mostly = (amounts.numbers | amounts.bracketed).sum() > MOSTLY * amounts.present.sum()
+        mostly = (amounts.numbers | amounts.nearly_numbers).sum() > MOSTLY * amounts.present.sum()
         found = many and mostly and not _are_codes(levels, amounts)
     return Notation(unit, amounts.shown_mark()) if found else None
 
@@ -144,8 +151,10 @@ def advice_on_words(levels: Sequence[Any], words: Array) -> tuple[str | Argument
 
 
 def _are_codes(levels: Sequence[Any], amounts: Amounts) -> bool:
+    """Such as seat 12B, or `23 Construction` beside `61 Education`, where each number has a word of its own."""
     lettered = np.flatnonzero(amounts.in_other_unit("", "K", "M")).tolist()
-    return bool(lettered) and all(CODE.fullmatch(str(levels[at]).strip()) for at in lettered)
+    own_words = len(set(map(_unit_key, amounts.units))) > len(levels) / 2
+    return own_words or (bool(lettered) and all(CODE.fullmatch(str(levels[at]).strip()) for at in lettered))
 
 
 def _unit_key(unit: str) -> str:
