@@ -309,8 +309,9 @@ def test_the_demo(run):
     found = run("demo --json").json
     assert [each["solver"] for each in found.values()] == ["ipopt", "clarabel", "ipopt", "ipopt"]
     free, *fair = found.values()
+    assert [each["statistic"] for each in fair[:2]] == pytest.approx([each["bound"] for each in fair[:2]], abs=1e-6)
     for each in fair:
-        assert each["statistic"] == pytest.approx(each["bound"], abs=1e-6)
+        assert each["statistic"] <= each["bound"] + 1e-6  # hard decisions move in steps, and stop short of it
         assert each["loss"] > free["loss"]
         assert each["accuracy"] > 0.72
 

@@ -93,7 +93,7 @@ class Amounts:
 
     def unsettled(self, unit: str) -> Array:
         """Those in doubt even where a decimal point is to be expected: 1,234 and 1.234 €, but not $1,234."""
-        if unit in POINT_CURRENCIES:
+        if unit.partition("/")[0] in POINT_CURRENCIES:
             return np.zeros(len(self.present), dtype=bool)
         return self.in_doubt() & (self.holding(",") | bool(OTHER_CURRENCY.search(unit)))
 

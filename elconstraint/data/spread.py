@@ -89,7 +89,7 @@ def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: 
 
     sizes, blocks = zip(*matrices.collect(sampled, weights), strict=True)
     spreads = [_spread(pool(parts), sum(sizes)) for parts in zip(*blocks, strict=True)]
-    missed = _miss_far_values(matrices, spreads) if chosen else []
+    missed = _miss_far_values(matrices, weights, spreads) if chosen else []
     if doubtful := [
         j for j, each in enumerate(spreads) if chosen and (_is_thin(each.sample) or each.codes or missed[j])
     ]:
@@ -103,24 +103,26 @@ def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: 
     return spreads
 
 
-def _miss_far_values(matrices: Blocks[Any], spreads: Sequence[Spread]) -> list[bool]:
+def _miss_far_values(matrices: Blocks[Any], weights: Blocks[Array | None], spreads: Sequence[Spread]) -> list[bool]:
     """Whether each column's mean is far from its sample's. A few rows of 999999999 can slip past a sample."""
-    sums, counts = matrices.sum(_sums_and_counts)
+    sums, masses = matrices.sum(_sums, weights)
     missed = []
-    for spread, mean in zip(spreads, sums / np.maximum(counts, 1), strict=True):
+    for spread, mean in zip(spreads, sums / np.where(masses > 0, masses, 1), strict=True):
         values, mass = spread.sample
         usual = values @ mass / (mass.sum() or 1)
         missed.append(bool(abs(mean - usual) > 0.1 * np.sqrt((values - usual) ** 2 @ mass / (mass.sum() or 1))))
     return missed
 
 
-def _sums_and_counts(matrix: Any) -> tuple[Array, Array]:
-    rows, width = matrix.shape
-    sums, counts = np.ones(rows, matrix.dtype) @ matrix, np.full(width, rows)
+def _sums(matrix: Any, weights: Array | None) -> tuple[Array, Array]:
+    """Each column's weighted sum, and the weight of its rows that have a value."""
+    mass = np.ones(matrix.shape[0], matrix.dtype) if weights is None else weights
+    sums, masses = mass @ matrix, np.full(matrix.shape[1], total(weights, len(mass)))
     for j in np.flatnonzero(np.isnan(sums)).tolist():
-        values = matrix[:, [j]].data if sparse.issparse(matrix) else matrix[:, j]
-        sums[j], counts[j] = np.nansum(values), rows - np.count_nonzero(np.isnan(values))
-    return sums, counts
+        values = matrix[:, [j]].toarray().ravel() if sparse.issparse(matrix) else matrix[:, j]
+        present = ~np.isnan(values)
+        sums[j], masses[j] = mass[present] @ values[present], mass[present].sum()
+    return sums, masses
 
 
 def _count(matrix: Any, column: int, values: Sequence[float]) -> Array:

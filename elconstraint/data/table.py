@@ -14,7 +14,7 @@ from ..base.blocks import Array
 from ..base.errors import Argument, InputError, Place, listing, unknown
 from .frames import as_frame, is_decimal
 from .missing import MISSING, Missing, declared_for, is_declared, missing_by_column
-from .quantities import AS_CODES, POINT_CURRENCIES, Amounts, Notation, advice_on_words
+from .quantities import AS_CODES, Amounts, Notation, advice_on_words
 from .quantities import MAX_CODES as MAX_CODES
 
 
@@ -194,7 +194,7 @@ class Table:
         """Each level as a number. Where the unit is known from training, it need not be written."""
         amounts, known = Amounts(column.levels), self.notations.get(name)
         unit = known.unit if known else amounts.usual_unit()
-        mark = amounts.shown_mark() or (known.decimal if known else "") or "." * (unit in POINT_CURRENCIES)
+        mark = amounts.shown_mark() or (known.decimal if known else "")
         values = amounts.readings[mark or "."]
 
         def refuse(bad: Array, what: str, *advice: str | Argument) -> None:
@@ -208,9 +208,9 @@ class Table:
             refuse(amounts.in_other_unit(unit, ""), "another unit ({})", f"The model reads it as {usual}.")
         else:
             refuse(amounts.in_other_unit(unit), "another unit ({})", f"The rest are {usual}. Use one, or ", *AS_CODES)
-        if not mark:  # 1.234 is taken as Python takes it, but for euros
-            doubtful = amounts.in_doubt() & amounts.holding(",€")
-            refuse(doubtful, "a mark ({}) that may be decimal or separate thousands", "Write plain numbers.")
+        if not mark:
+            what = "a mark ({}) that may be decimal or separate thousands"
+            refuse(amounts.unsettled(unit), what, "Write plain numbers.")
         refuse(amounts.present & np.isnan(values), "another decimal mark ({})", f"The rest have {mark or '.'!r}.")
         return values
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from ...base.blocks import Array
 from ...base.errors import InputError
 from ..missing import MISSING, MissingByColumn, declared_for, is_declared
-from ..quantities import POINT_CURRENCIES, Amounts, advice_on_words, find_notation
+from ..quantities import Amounts, advice_on_words, find_notation
 
 
 class Column:
@@ -55,8 +55,8 @@ class NumericColumn(Column):
         """`mark` is the decimal mark where it is known. `assumed` settles 1.234, but never 1,234."""
         if (words := self.amounts.words).any():
             raise InputError(f"{self.first(words)}, among numbers. ", *advice_on_words(self.levels.tolist(), words))
-        doubtful, mark = self.amounts.in_doubt(), mark or "." * bool(assumed and self.unit in POINT_CURRENCIES)
-        unsettled = doubtful & self.amounts.holding(",€") if assumed else doubtful
+        doubtful = self.amounts.in_doubt()
+        unsettled = self.amounts.unsettled(self.unit) if assumed else doubtful
         if not mark and unsettled.any():
             raise InputError(
                 f"{self.first(unsettled)}, where the mark may be a decimal one or may separate thousands. "
