@@ -1,18 +1,19 @@
-"""False alarms and interval coverage of the audit, on populations whose true gaps are known exactly.
+"""False alarms, false passes, power and coverage of the audit, on populations whose true gaps are known exactly.
 
-python benchmarks/audit_simulation.py [--repeats 2000] [--rows 200 2000 20000]
+python benchmarks/audit_simulation.py [alarms coverage groups strata proxies cost] [--repeats 2000] [--rows 200 2000]
 
-Prints the tables in docs/audit.md. Each cell has its own seed, so any part can be run alone.
+Prints the audit's tables in docs/measurements.md. Each cell has its own seed, so any part can be run alone.
 """
 
 import argparse
-from functools import cache
+import time
+import tracemalloc
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
-from tqdm import tqdm
+from scipy.special import expit, logit, ndtri
 
 import elconstraint as elc
 from elconstraint.auditing.estimates import Pairs
@@ -51,13 +52,13 @@ HEADINGS = {
 def population(attribute, effect):
     """Every kind of person, with their share. `effect` lowers a group's scores, and its outcomes by half as much."""
     if attribute == "minority":
-        values, shares, exposure = np.array([0, 1]), np.array([0.9, 0.1]), np.array([0.0, 1.0])
+        values, sizes, exposure = np.array([0, 1]), np.array([0.9, 0.1]), np.array([0.0, 1.0])
     else:
         values = np.arange(18, 81)
-        shares, exposure = (values - 14) * np.exp(-values / 13), (values - 38) / 30
+        sizes, exposure = (values - 14) * np.exp(-values / 13), (values - 38) / 30
     merit = np.linspace(-2.5, 2.5, 101)
     who, level = (each.ravel() for each in np.indices((len(values), len(merit))))
-    share = shares[who] * np.exp(-(merit[level] ** 2) / 2)
+    share = sizes[who] * np.exp(-(merit[level] ** 2) / 2)
     margin, shift = 1.2 * merit[level] - 0.1, effect * exposure[who]
     return values[who], share / share.sum(), expit(margin - shift), expit(margin - shift / 2)
 
@@ -116,60 +117,185 @@ def examine(small_sample=True, **inputs):
     return Examination(read_audit_data(aligned, read_predictions(aligned)), Settings(small_sample=small_sample))
 
 
-def trial(rng, attribute, effect, design, rows, small_sample):
-    exam = examine(small_sample, **draw(rng, attribute, effect, design, rows))
+def alarms(exam):
+    return {name: test.p_value < ALPHA for name, test in exam.tests.of_criteria.items()}
+
+
+def covered(exam, attribute, effect):
     (column,), (grouping,) = exam.data.columns, exam.data.by_column
     estimates, pair = exam.estimates(grouping), Pairs(np.array([-1]), np.array([0]))
     limits = {rate: estimates[rate].gaps(pair, ALPHA) for rate in RATES}
     limits[BIAS] = bias_interval(estimates["base_rate"], exam.estimate(grouping, [BIAS])[BIAS], ALPHA)
     limits["ratio"] = estimates["selection_rate"].ratios(pair, ALPHA)
     truths = true_contrasts(attribute, effect, column)
-    outcomes = {("coverage", rate): low[-1] <= truths[rate] <= high[-1] for rate, (_, low, high) in limits.items()}
-    if not effect:
-        outcomes |= {("false alarms", name): test.p_value < ALPHA for name, test in exam.tests.of_criteria.items()}
-    return outcomes
+    return {rate: low[-1] <= truths[rate] <= high[-1] for rate, (_, low, high) in limits.items()}
 
 
-def cell(attribute, gap, design, rows, repeats, small_sample=True):
+def shares(trial, repeats):
+    return pd.DataFrame([trial() for _ in range(repeats)]).mean()
+
+
+def cell(measure, attribute, gap, design, rows, repeats, small_sample=True):
+    """The share of false alarms, or of intervals that cover."""
     rng = np.random.default_rng([ATTRIBUTES.index(attribute), list(EFFECTS).index(gap), DESIGNS.index(design), rows])
-    trials = [trial(rng, attribute, EFFECTS[gap], design, rows, small_sample) for _ in range(repeats)]
-    return pd.Series(pd.DataFrame(trials).mean().to_dict())
+
+    def trial():
+        exam = examine(small_sample, **draw(rng, attribute, EFFECTS[gap], design, rows))
+        return alarms(exam) if measure == "alarms" else covered(exam, attribute, EFFECTS[gap])
+
+    return shares(trial, repeats)
 
 
-def on_target(measure, rows, share):
-    if measure == "coverage":
-        return 0.935 <= round(share, 4) <= (0.965 if rows >= 2000 else 1)
-    return 0.035 <= round(share, 4) <= 0.065
+def counted(rng, rates, size):
+    """Groups of this size that are selected at these rates, as counts. Outcomes agree with four decisions in five."""
+    cells = [rng.multinomial(size, np.outer([1 - p, p], [1, 1]).ravel() * [0.8, 0.2, 0.2, 0.8]) for p in rates]
+    group, decision, y = np.indices((len(rates), 2, 2)).reshape(3, -1)
+    inputs = {"y": y, "y_pred": decision, "sensitive_features": [f"g{k}" for k in group]}
+    return inputs | {"sample_weight": np.ravel(cells), "weight_type": "frequency", "favourable": 1}
 
 
-def markdown(results, measure):
-    """A row for each sample size, attribute and design. Zero and large gaps share a cell; a miss is bold."""
-    names = [name for kind, name in next(iter(results.values())).index if kind == measure]
-    lines = [["Rows", "Attribute", "Design", *(HEADINGS[name] for name in names)], ["---"] * (3 + len(names))]
-    for rows, attribute, design in dict.fromkeys(key[:3] for key in results):
-        gaps = EFFECTS if measure == "coverage" else ["zero"]
-        shares = [[results[rows, attribute, design, gap][measure, name] for gap in gaps] for name in names]
-        cells = [
-            " / ".join(f"{100 * s:.1f}" if on_target(measure, rows, s) else f"**{100 * s:.2f}**" for s in each)
-            for each in shares
-        ]
-        lines.append([f"{rows:,}", attribute, design, *cells])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def verdicts_by_groups(groups, repeats):
+    """The first group is the lowest, the last the highest, and all the others lie between them."""
+    rng = np.random.default_rng(groups)
+
+    def share(low, high, size, found, between=None):
+        rates = [low, *[(low + high) / 2 if between is None else between] * (groups - 2), high]
+        return shares(lambda: found(elc.audit(**counted(rng, rates, size) | {"y": None})), repeats)
+
+    def parity(verdict):
+        return lambda audit: {"": audit.table.verdict.iloc[0] == verdict}
+
+    def rule(verdict):
+        """For the lowest group, which is not listed if it came out on top."""
+        return lambda audit: {
+            "": any(r["four_fifths"] == verdict for r in audit.records["ratios"] if r["group"] == "g0")
+        }
+
+    def when_fair():
+        audit = elc.audit(**counted(rng, [0.4] * groups, 200))
+        return {"Test's false alarms": (audit.table.p_value < ALPHA).mean(), "Any disparity": audit.has_disparity}
+
+    return shares(when_fair, repeats).to_dict() | {
+        "False pass, tolerance": share(0.375, 0.425, 20_000, parity("within_tolerance")).item(),
+        "False pass, rule": share(0.4, 0.5, 2000, rule("passes"), between=0.48).item(),
+        "False fail, rule": share(0.4, 0.5, 200, rule("fails"), between=0.5).item(),
+        "Power, 10 points": share(0.35, 0.45, 1000, parity("disparity")).item(),
+        "Power, ratio 0.65": share(0.325, 0.5, 1000, rule("fails")).item(),
+        "Pass when equal": share(0.4, 0.4, 10_000, parity("within_tolerance")).item(),
+    }
+
+
+def alarms_in_strata(strata, clusters, longest, repeats):
+    """Each stratum has its own rates and a few people, of random groups. Four rows in five repeat their person's."""
+    rng = np.random.default_rng([strata, clusters, longest])
+
+    def trial():
+        person = np.arange(strata * clusters).repeat(rng.integers(1, longest + 1, strata * clusters))
+        rate, own = rng.uniform(0.2, 0.8, strata)[person // clusters], rng.random((3, strata * clusters))[:, person]
+        y, decision = np.where(rng.random((2, len(person))) < 0.8, own[:2], rng.random((2, len(person)))) < rate
+        exam = examine(
+            y=y, y_pred=decision, sensitive_features=own[2] < 0.5, strata=person // clusters, clusters=person
+        )
+        gap = exam.estimate(exam.data.by_column[0], ["selection_rate"])["selection_rate"].gaps(Pairs([1], [0]), ALPHA)
+        return alarms(exam) | {"Gap's coverage": gap.low[0] <= 0 <= gap.high[0]}
+
+    return shares(trial, repeats)
+
+
+def coverage_by_proxy(auc, rows, repeats):
+    """A fifth of the people are in the group. Decisions and outcomes depend on the group, and not on the proxy."""
+    rng, distance = np.random.default_rng([round(100 * auc), rows]), 2**0.5 * ndtri(auc)
+
+    def trial():
+        member = rng.random(rows) < 0.2
+        chance = expit(logit(0.2) + distance * (rng.normal(size=rows) + distance * (member - 0.5)))
+        y = rng.random(rows) < np.where(member, 0.3, 0.5)
+        decision = rng.random(rows) < np.where(y, np.where(member, 0.65, 0.8), np.where(member, 0.15, 0.2))
+        exam = examine(y=y, y_pred=decision, sensitive_features=elc.Proxy(chance))
+        found, pair = exam.estimate(exam.data.by_column[0], ["selection_rate", "true_positive_rate"]), Pairs([1], [0])
+        ratio, gap = found["selection_rate"].ratios(pair, ALPHA), found["true_positive_rate"].gaps(pair, ALPHA)
+        return {
+            "Ratio's coverage": ratio.low[0] <= 0.6 <= ratio.high[0],
+            "TPR gap's coverage": gap.low[0] <= -0.15 <= gap.high[0],
+            "Regression estimate": ratio.rate[0],
+            "Weighted estimate": np.divide(*found["selection_rate"].weighted[::-1]),
+        }
+
+    return shares(trial, repeats)
+
+
+def cost(rows, groups, extra):
+    rng = np.random.default_rng(0)
+    score, names = rng.random(rows), np.array([f"g{k}" for k in range(groups)], object)
+    inputs = {"y": rng.random(rows) < score, "y_pred": score > 0.5, "sensitive_features": rng.choice(names, rows)}
+    extras = {"y_score": score, "sample_weight": rng.lognormal(0, 0.3, rows), "strata": rng.integers(0, 20, rows)}
+    inputs |= {extra: extras[extra]} if extra in extras else {}
+    seconds = []
+    for _ in range(3):
+        start = time.process_time()
+        elc.audit(**inputs)
+        seconds.append(time.process_time() - start)
+    tracemalloc.start()
+    elc.audit(**inputs)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return f"{min(seconds):.3f} s, {peak / 1e6:.0f} MB"
+
+
+def show(title, labels, keys, measure):
+    """A Markdown table with a row for each key, printed as it is measured."""
+    print(f"\n{title}\n")
+    for number, key in enumerate(keys):
+        found = dict(measure(*key))
+        if not number:
+            print("|", " | ".join([*labels, *(HEADINGS.get(name, name) for name in found)]), "|")
+            print("| --- " * (len(labels) + len(found)) + "|")
+        figures = [each if isinstance(each, str) else f"{100 * each:.1f}" for each in found.values()]
+        print(
+            "|",
+            " | ".join([*(f"{each:,}" if isinstance(each, int) else str(each) for each in key), *figures]),
+            "|",
+            flush=True,
+        )
 
 
 def main():
+    parts = ["alarms", "coverage", "groups", "strata", "proxies", "cost"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--repeats", type=int, default=2000)
     parser.add_argument("--rows", type=int, nargs="+", default=[200, 2000, 20000])
     parser.add_argument("--plain", action="store_true", help="the paper's χ², with no small-sample correction")
     options = parser.parse_args()
-    cells = list(product(options.rows, ATTRIBUTES, DESIGNS, EFFECTS))
-    results = {
-        (rows, attribute, design, gap): cell(attribute, gap, design, rows, options.repeats, not options.plain)
-        for rows, attribute, design, gap in tqdm(cells, disable=None)
+    repeats, samples = options.repeats, list(product(options.rows, ATTRIBUTES, DESIGNS))
+
+    def false_alarms(rows, attribute, design):
+        return cell("alarms", attribute, "zero", design, rows, repeats, not options.plain)
+
+    def coverage(rows, attribute, design):
+        zero, large = (
+            100 * cell("coverage", attribute, gap, design, rows, repeats, not options.plain) for gap in EFFECTS
+        )
+        return {name: f"{zero[name]:.1f} / {large[name]:.1f}" for name in zero.index}
+
+    tables = {
+        "alarms": (["Rows", "Attribute", "Design"], samples, false_alarms),
+        "coverage": (["Rows", "Attribute", "Design"], samples, coverage),
+        "groups": (["Groups"], [(2,), (5,), (20,)], partial(verdicts_by_groups, repeats=repeats)),
+        "strata": (
+            ["Strata", "Clusters in each", "Most rows in a cluster"],
+            [(30, 2, 8), (60, 2, 30), (30, 3, 8), (30, 6, 8)],
+            partial(alarms_in_strata, repeats=repeats),
+        ),
+        "proxies": (["AUC", "Rows"], product([0.75, 0.9], [2000, 20_000]), partial(coverage_by_proxy, repeats=repeats)),
+        "cost": (
+            ["Rows", "Given"],
+            product([100_000, 1_000_000], ["decisions", "y_score", "sample_weight", "strata"]),
+            lambda rows, extra: {f"{groups} groups": cost(rows, groups, extra) for groups in (2, 200)},
+        ),
     }
-    for measure in ("false alarms", "coverage"):
-        print(f"{measure.capitalize()}, in percent", markdown(results, measure), sep="\n\n", end="\n\n")
+    for part in options.parts:
+        show(part.capitalize(), *tables[part])
 
 
 if __name__ == "__main__":

@@ -41,4 +41,4 @@ for group in ("African-American", "Hispanic", "Native American"):
     chance = audit.posterior("false_positive_rate", group).probability_within(0.05)
     print(f"The probability that this gap is under 5 points for {group} defendants: {chance:.2f}")
 
-audit.to_html(options.report)
+audit.to_html(options.report, model="COMPAS risk of recidivism, high from decile 5", data="ProPublica, Broward County")

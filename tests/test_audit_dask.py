@@ -75,6 +75,24 @@ def test_only_sums_come_back(table, monkeypatch, sensitive, columns):
     assert max(sizes) < ROWS
 
 
+def test_proxies_and_outcomes_with_gaps(table):
+    def by_proxy(frame):
+        race = elc.Proxy(frame["age"] / 100)
+        return elc.audit(
+            frame["y"].astype(float).where(frame["decision"]), frame["score"], cutoff=0.5, sensitive_features=race
+        )
+
+    with dask.config.set(scheduler="synchronous"):
+        assert_same(by_proxy(partitioned(table)), by_proxy(table))
+
+
+def test_many_groups_in_strata_and_intersections(table):
+    table = table.assign(team=(table.person % 20).astype(str))
+    columns = {"strata": "office", "sample_weight": "weight"}
+    with dask.config.set(scheduler="synchronous"):
+        assert_same(run(partitioned(table), ["sex", "team"], **columns), run(table, ["sex", "team"], **columns))
+
+
 def test_dask_arrays(table):
     import dask.array
 

@@ -23,10 +23,20 @@ simulation = runpy.run_path(str(ROOT / "benchmarks" / "audit_simulation.py"))
 )
 def test_level_and_coverage(attribute, gap, design, rows):
     """Averaged over the criteria, and with the slack that 120 repeats need."""
-    shares = simulation["cell"](attribute, gap, design, rows, repeats=120)
-    assert 0.925 <= shares["coverage"].mean() <= (0.98 if rows >= 2000 else 1)
+    coverage = simulation["cell"]("coverage", attribute, gap, design, rows, repeats=120)
+    assert 0.925 <= coverage.mean() <= (0.98 if rows >= 2000 else 1)
     if gap == "zero":
-        assert 0.02 <= shares["false alarms"].mean() <= 0.08
+        assert 0.02 <= simulation["cell"]("alarms", attribute, gap, design, rows, repeats=120).mean() <= 0.08
+
+
+def test_two_uneven_clusters_in_each_stratum_keep_the_level():
+    shares = simulation["alarms_in_strata"](60, 2, 30, repeats=100)
+    assert 0.01 <= shares.iloc[:-1].mean() <= 0.065 and shares.iloc[-1] >= 0.9
+
+
+def test_intervals_by_proxy_cover():
+    shares = simulation["coverage_by_proxy"](0.9, 5000, repeats=150)
+    assert shares.iloc[:2].min() >= 0.91 and shares["Regression estimate"] == pytest.approx(0.6, abs=0.02)
 
 
 @pytest.mark.parametrize("visits", [1, 4])

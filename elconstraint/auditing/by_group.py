@@ -183,8 +183,12 @@ def _estimates(
         variance * np.where(residuals.apart > 0, quotient(residuals.together.clip(0), residuals.apart), 1)[:, None]
     )
     units = np.minimum(1 / concentration, group_units[:, None])
-    if is_rate:  # residuals may all be zero, where strata or clusters settle every decision seen
-        value, variance = value.clip(0, 1), np.maximum(variance, 2 / np.maximum(rows, 1)[:, None] ** 2)
+    crude = np.where(mass > 0, quotient(cells.by_group(totals.quantity), mass), np.nan)
+    spread = quotient(residuals.deviations, mass)
+    # A few rows may all agree by chance, or because strata settle them. The floor allows for one that would not.
+    surprise = 2.0 if is_rate else 4 * _overall_variance(crude, spread, cells.by_group(totals.mass * cells.known))
+    variance = np.maximum(variance, surprise / np.maximum(rows, 1)[:, None] ** 2)
+    value = value.clip(0, 1) if is_rate else value
     correlation: Array | float = 0.0
     if np.ndim(residuals.products):
         # Shrunk for few clusters, so that it never reaches 1, which would leave a gap no error at all.
@@ -192,11 +196,14 @@ def _estimates(
             np.sqrt((1 - quotient(np.full(len(rows), 2.0), group_units)).clip(0)), residuals.together.clip(0) ** 0.5
         )
         correlation = (residuals.products * np.outer(scale, scale)).clip(-1, 1)
-    crude = np.where(mass > 0, quotient(cells.by_group(totals.quantity), mass), np.nan)
-    spread = quotient(residuals.deviations, mass)
     return Estimates(
         "rate" if is_rate else "mean", value, variance, units, rows, crude, spread, correlation, small_sample
     )
+
+
+def _overall_variance(means: Array, spreads: Array, mass: Array) -> float:
+    means, shares = np.nan_to_num(means), quotient(mass, mass.sum())
+    return float(shares @ (spreads + (means - shares @ means) ** 2))
 
 
 def _mantel_haenszel(cells: Cells, mass: Array, sides: Array) -> Array:

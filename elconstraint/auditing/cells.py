@@ -4,6 +4,7 @@ They can veto a pass, but a pass does not wait for them. Those that the rows can
 """
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -114,4 +115,5 @@ def _records(exam: Examination, cells: CellSet, name: str, alarm_level: float, p
         "verdict": np.where(beyond, DISPARITY, np.where(shown.small[0], WITHIN, INCONCLUSIVE)),
         "fewest_rows": row_counts(estimates.fewest_rows(pairs)),
     }
-    return as_records(columns, len(own))
+    listed = beyond | (estimates.rows <= estimates.rows[others[0]])  # the largest is there as the others' reference
+    return list(compress(as_records(columns, len(own)), listed.tolist()))

@@ -3,7 +3,8 @@
 Each group gets an interval of its own, and Newcombe's rule joins two of them. So comparing all pairs reads no rows.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..fairness.intervals import RateInterval, exact_interval, gap_limits, likel
 EL, EXACT, STUDENT, REGRESSION, NO_ROWS = "empirical likelihood", "exact", "t", "regression", "no rows"
 FEW = 5  # EL raises false alarms where fewer rows than this are expected in a cell
 GRID = 2000
+UNBOUNDED = 1e40  # the margin of a single row; finite, so that Newcombe's rule can do sums with it
 
 
 class Pairs(NamedTuple):
@@ -43,12 +45,13 @@ class Estimates:
     correlation: Array | float = 0.0  # groups × groups, where clusters or a proxy tie them together
     small_sample: bool = True
     weighted: Array | None = None  # a proxy's other estimate
+    _intervals: dict[float, RateInterval] = field(default_factory=dict, init=False)  # by α
 
     @property
     def is_rate(self) -> bool:
         return self.kind.endswith("rate")
 
-    @property
+    @cached_property
     def is_sparse(self) -> Array:
         # The slack keeps a cell of exactly FEW rows on one side, whatever the rounding.
         return (self.units * np.minimum(self.value, 1 - self.value) < FEW - 1e-6) & (self.kind == "rate")
@@ -60,15 +63,20 @@ class Estimates:
 
     def interval(self, alpha: float) -> RateInterval:
         """Each group's own."""
+        if alpha not in self._intervals:
+            self._intervals[alpha] = self._interval(alpha)
+        return self._intervals[alpha]
+
+    def _interval(self, alpha: float) -> RateInterval:
         present = ~np.isnan(self.value)
         sparse, limits = self.is_sparse, np.full((2, *self.value.shape), np.nan)
         limits[:, sparse] = exact_interval(self.value[sparse], self.units[sparse], alpha)[1:]
         value, variance, units = (each[present & ~sparse] for each in (self.value, self.variance, self.units))
-        reach = -stdtrit(np.maximum(units - 1, 0.1), alpha / 2) if self.small_sample else -ndtri(alpha / 2)
+        reach = _t_quantile(np.maximum(units - 1, 0.5), alpha) if self.small_sample else -ndtri(alpha / 2)
         if self.kind == "rate":
             limits[:, present & ~sparse] = likelihood_interval(value, value * (1 - value) / variance, reach**2)[1:]
         else:
-            margin = np.where(units > 1.01, reach * np.sqrt(variance), 1e100)
+            margin = np.where(units > 1.5, reach * np.sqrt(variance), UNBOUNDED)
             if self.is_rate:  # residuals cannot tell of a decision that no row of the group happened to get
                 margin = np.hypot(margin, ndtri(alpha / 2) ** 2 / units)
             limits[:, present] = value - margin, value + margin
@@ -99,7 +107,7 @@ class Estimates:
             error = ndtri(alpha / 2) * size / np.sqrt(2 * freedom)
             below, above = (np.hypot(np.where(each == 0, 0.0, each / unit), error) for each in (gap - low, high - gap))
             # Groups that are each constant, and differ, are infinitely far apart.
-            apart = np.isinf(size) & np.isfinite(low)
+            apart = np.isinf(size) & ((low > 0) | (high < 0))
             return RateInterval(
                 size,
                 np.where(apart, size, np.fmax(size - below, -np.inf)),
@@ -133,6 +141,8 @@ class Estimates:
         return Posterior(np.arange(1 - GRID, GRID) / GRID, np.convolve(own, others[::-1]))
 
     def _at(self, table: Array | float, pairs: Pairs) -> Array:
+        if np.shape(table)[1:] == (1,):
+            return np.ravel(table)[pairs.group]
         return np.broadcast_to(table, (len(self.rows),) * 2)[pairs]
 
     def _either_sparse(self, pairs: Pairs) -> Array:
@@ -147,5 +157,13 @@ class Estimates:
         return group, other, self._at(self.correlation, pairs) * ~self._either_sparse(pairs)
 
 
+def _t_quantile(df: Array, alpha: float) -> Array:
+    """It is slow, and its logarithm is nearly straight in 1 / df, so many of them are read from a few."""
+    nodes = np.geomspace(1e-6, 2, 400)
+    if len(df) <= len(nodes):
+        return -stdtrit(df, alpha / 2)
+    return np.exp(np.interp(1 / df, nodes, np.log(-stdtrit(1 / nodes, alpha / 2))))
+
+
 def _unbounded(limit: Array) -> Array:
-    return np.where(np.abs(limit) < 1e90, limit, np.nan)
+    return np.where(np.abs(limit) < UNBOUNDED / 2, limit, np.nan)

@@ -14,7 +14,6 @@ from .measures import MEASURES, MIX_DECISIONS, SHARES
 from .records import Record
 from .verdicts import COIN, DISPARITY, INCONCLUSIVE, WITHIN
 
-MIN_SHOWN = FEWEST_SHOWN
 MOST_NAMED = 8  # of things that are no finding; every finding is named
 QUESTIONS = {
     "demographic_parity": "Does every group get the positive decision equally often?",
@@ -37,7 +36,7 @@ class Finding(NamedTuple):
     verdict: str
     question: str
     text: str
-    details: list[str]  # every further thing that is shown
+    details: list[str]  # every further thing that is shown, and was not named under an earlier criterion
 
     def __str__(self) -> str:
         return f"{spoken(self.criterion).capitalize()}: {self.text}"
@@ -62,10 +61,17 @@ def _clearest_first(gaps: list[Record]) -> list[Record]:
     shown: dict[object, Record] = {}
     for gap in gaps:
         if gap.get("verdict") == DISPARITY:
-            shown.setdefault(
-                (gap["rate"], gap["column"], gap.get("stratum"), *sorted([gap["group"], gap["reference"]])), gap
-            )
+            pair = frozenset([gap["group"], gap["reference"]])
+            shown.setdefault((gap["rate"], gap["column"], gap.get("stratum"), pair), gap)
     return sorted(shown.values(), key=lambda each: -max(each["low"], -each["high"]))
+
+
+def _alike(records: list[Record], key: str) -> list[list[Record]]:
+    """Those that share a column and `key`, in their order."""
+    found: dict[object, list[Record]] = {}
+    for record in records:
+        found.setdefault((record[key], record["column"]), []).append(record)
+    return list(found.values())
 
 
 class Narrator:
@@ -96,8 +102,11 @@ class Narrator:
 
     def findings(self) -> list[Finding]:
         questions, found = QUESTIONS if self.of_decisions else SCORE_QUESTIONS, []
+        said: set[str] = set()
         for row in self.records["table"]:
             text, *details = self._calibration(row) if row["criterion"] == "calibration" else self._parity(row)
+            details = [each for each in details if each not in said]  # equalized odds repeats the two before it
+            said |= {text, *details}
             if 0 < row["rows"] < self.about["rows"] and self.about["outcomes"] != self.about["rows"]:
                 text += f" It uses {_rows(row['rows'])}."
             found.append(Finding(row["criterion"], row["verdict"], questions[row["criterion"]], text, details))
@@ -207,18 +216,13 @@ class Narrator:
 
     def _disparity(self, criterion: str, measures: list[str], own: dict[str, list[Record]]) -> list[str]:
         from_reference = _clearest_first(own["gaps"] + own["means"])
-        worst = [gap for gap in _clearest_first(own["gaps"] + own["means"] + own["pairs"]) if gap not in from_reference]
-        cells = _clearest_first(own["cells"])
-        gaps = [self._gap(gap) for gap in from_reference + worst + cells]
-        if worst and from_reference:
-            gaps[len(from_reference) : len(from_reference) + len(worst)] = [
-                f"Furthest apart: {self._gap(gap)}" for gap in worst
-            ]
+        every = _clearest_first(own["gaps"] + own["means"] + own["pairs"])
+        gaps = self._listed(from_reference)
+        gaps += [f"{'Furthest apart: ' * bool(gaps)}{self._gap(gap)}" for gap in every if gap not in from_reference]
+        gaps += self._listed(_clearest_first(own["cells"]))
         if criterion == "demographic_parity" and self.about["four_fifths"] == FAILS:
-            failed = sorted(
-                (each for each in self.records["ratios"] if each["four_fifths"] == FAILS), key=lambda each: each["high"]
-            )
-            gaps[1:1] = map(self._ratio, failed)
+            failed = [each for each in self.records["ratios"] if each["four_fifths"] == FAILS]
+            gaps[1:1] = map(self._ratios, _alike(sorted(failed, key=lambda each: each["high"]), "decision"))
         if gaps:
             return gaps
         links = [link for link in self.records["dependence"] if link["rate"] in measures]
@@ -228,26 +232,40 @@ class Narrator:
             f"{link['max_correlation']:.2f}), though no single gap is shown on its own."
         ]
 
+    def _listed(self, gaps: list[Record]) -> list[str]:
+        """For each rate and column, the clearest gap in full and every other in brief."""
+        texts = []
+        for first, *others in _alike(gaps, "rate"):
+            scale, unit, pattern = (100, " points", "+.1f") if first["rate"] in SHARES else (1, "", "+.3g")
+            brief = [
+                f"{gap['group']}{self._within(gap, ' in ')} ({scale * gap['gap']:{pattern}}{unit}"
+                + (")" if gap["reference"] == first["reference"] else f" from {gap['reference']})")
+                for gap in others
+            ]
+            texts.append(self._gap(first) + (f" A gap is also shown for {_series(brief)}." if brief else ""))
+        return texts
+
     def _gap(self, gap: Record) -> str:
-        is_rate = gap["rate"] in SHARES
-        value, apart = (
-            ("{:.1%}".format, lambda x: f"{100 * x:+.1f}") if is_rate else ("{:.4g}".format, "{:+.3g}".format)
+        scale, unit, pattern, level = (
+            (100, " points", "+.1f", ".1%") if gap["rate"] in SHARES else (1, "", "+.3g", ".4g")
         )
+        size, low, high = (format(scale * gap[name], pattern) for name in ("gap", "low", "high"))
         text = (
-            f"The {MEASURES[gap['rate']].words}{self._within(gap, ' within ')} is {value(gap['group_rate'])} where "
-            f"{gap['column']} is {gap['group']}, and {value(gap['reference_rate'])} where it is {gap['reference']}: "
-            f"a gap of {apart(gap['gap'])}{' points' * is_rate} "
-            f"({self.level} interval {apart(gap['low'])} to {apart(gap['high'])})"
+            f"The {MEASURES[gap['rate']].words}{self._within(gap, ' within ')} is {gap['group_rate']:{level}} where "
+            f"{gap['column']} is {gap['group']}, and {gap['reference_rate']:{level}} where it is {gap['reference']}: "
+            f"a gap of {size}{unit} ({self.level} interval {low} to {high})"
         )
         return text + (f", or {gap['smd']:+.2f} standard deviations." if "smd" in gap else ".")
 
-    def _ratio(self, ratio: Record) -> str:
+    def _ratios(self, failed: list[Record]) -> str:
+        ratio, *others = failed
         weighted = f"; the weighted estimate is {ratio['weighted_ratio']:.2f}" if "weighted_ratio" in ratio else ""
+        brief = [f"{each['group']} ({each['ratio']:.2f})" for each in others]
         return (
             f"The four-fifths rule fails where {ratio['column']} is {ratio['group']}: the decision "
             f"{ratio['decision']} comes {ratio['ratio']:.2f} times as often as for {ratio['reference']} "
             f"({self.level} interval {ratio['low']:.2f} to {ratio['high']:.2f}{weighted})."
-        )
+        ) + (f" It also fails for {_series(brief)}." if brief else "")
 
     def _calibration(self, row: Record) -> list[str]:
         if row["verdict"] == WITHIN:

@@ -95,7 +95,7 @@ def _ratios(
     high = estimates.ratios(every, alarm_level).high
     # Within strata a group's rate depends on the other group, so the top one is that whose worst ratio is best.
     worst = np.fmin.reduce(ratio[np.isin(groups, candidates)], axis=1)
-    top = int(candidates[np.lexsort([grouping.rows[candidates], np.nan_to_num(worst, nan=-1).round(12)])[-1]])
+    top = int(candidates[np.lexsort([grouping.rows[candidates], np.nan_to_num(worst.round(12), nan=-1)])[-1]])
     rivals = every.group != every.other
     low, high = (np.where(rivals, each, np.inf).min(axis=1) for each in (low, high))
 

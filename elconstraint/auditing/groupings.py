@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Literal, NamedTuple
 
@@ -35,22 +36,22 @@ class Grouping:
     rows: Array
     left_out: int = 0  # intersections too small to compare
 
-    @property
+    @cached_property
     def name(self) -> str:
         return " & ".join(division.column for division in self.divisions)
 
-    @property
+    @cached_property
     def parts(self) -> list[tuple[str, ...]]:
         """Each group's name in each of the columns."""
         places = np.unravel_index(self.keys, _shape(self.divisions))
         names = ([each.groups[k] for k in at.tolist()] for each, at in zip(self.divisions, places, strict=True))
         return list(zip(*names, strict=True))
 
-    @property
+    @cached_property
     def groups(self) -> list[str]:
         return [" & ".join(parts) for parts in self.parts]
 
-    @property
+    @cached_property
     def known(self) -> Array:
         """Whether each group takes part in comparisons."""
         places = np.unravel_index(self.keys, _shape(self.divisions))

@@ -41,8 +41,10 @@ def read_predictions(
         raise InputError(
             Place("y"), " is a quantity, so it cannot judge the decisions that a cut-off makes. Leave it out."
         )
-    if regression and y_pred and len(predicted) <= 2 and not _is_quantity(predicted):
-        order_classes(outcomes, pos_label)  # raises: decisions need an outcome of two classes
+    if regression and y_pred and len(predicted) == 2:
+        raise InputError(
+            Place("y"), " has more than two values, and y_pred only two. Merge those of y, or give y_pred as y_score."
+        )
 
     if y_pred and cutoff is None and (regression or (not y and _is_quantity(predicted))):
         if scores:
@@ -54,13 +56,7 @@ def read_predictions(
         return Predictions(None, y and y.map(_numbers), None, scores)
 
     labels = outcomes if to_cut or len(outcomes) > 1 else predicted if len(predicted) > 1 else outcomes | predicted
-    if (
-        not y
-        and not scores
-        and pos_label is None
-        and favourable is not None
-        and not any(map(is_plainly_positive, labels))
-    ):
+    if not (y or scores or to_cut) and pos_label is None and not is_plainly_positive(max(labels, key=str, default=1)):
         pos_label = favourable  # with decisions alone, all that the positive class says is which one is counted
     classes = _classes(labels, pos_label)
     require_positive(classes, pos_label, "an audit")
@@ -93,6 +89,10 @@ def _is_quantity(values: set[Any]) -> bool:
 def _classes(labels: set[Any], pos_label: Any) -> Classes:
     if len(labels) < 2 and labels <= {0, 1}:  # nobody, or everybody, was selected
         labels = {False, True} if any(isinstance(label, bool) for label in labels) else set(ZERO_ONE)
+    if len(labels) == 1 and (pos_label is not None or all(map(is_plainly_positive, labels))):
+        (only,) = labels
+        is_positive = pos_label is None or match_levels([pos_label], [level_name(only)]) == [0]
+        return Classes(f"not {only}", only) if is_positive else Classes(only, pos_label)
     if len(labels) > 2:
         raise InputError(
             "An audit compares two classes, and the label has more than two values: "
@@ -101,7 +101,8 @@ def _classes(labels: set[Any], pos_label: Any) -> Classes:
             Argument("cutoff"),
             ".",
         )
-    return order_classes(labels, pos_label)
+    # A column of whole numbers turns into floats where it has a gap.
+    return order_classes({int(v) if isinstance(v, float) and v.is_integer() else v for v in labels}, pos_label)
 
 
 def _numbers(table: Table) -> Array:

@@ -28,16 +28,24 @@ class Audit:
     Its tables hold every group. `summary`, `to_dict` and `to_html`, which are for passing on, leave out each figure
     that rests on under 5 rows.
 
-    Attributes
+    Parameters
     ----------
     about : dict
-        How the data was read, and with which settings.
+        How the data was read, and with which settings. It is kept as an attribute.
+    records : dict
+        The rows of each table.
+    groups_shown : list of dict
+        Those of `groups`, with the figures of too few rows withheld.
+    examination : Examination
+        The rows and their measurements, for `posterior`.
+    cutoff : float or None
+        The cut-off, if it was given.
 
     Examples
     --------
     >>> import elconstraint as elc
     >>> loans = elc.german_credit()
-    >>> found = elc.audit(loans["credit"] == "good", loans["credit_amount"] < 4000, sensitive_features=loans["sex"])
+    >>> found = elc.audit(loans["credit"] == "good", loans["duration_months"] < 24, sensitive_features=loans["sex"])
     >>> found.table["verdict"]["demographic_parity"], found.has_disparity
     ('inconclusive', False)
     """
@@ -201,7 +209,7 @@ class Audit:
         if not data.has_decisions:
             return "none: scores were audited, and no decisions"
         if self._cutoff is not None:
-            return f"{self._cutoff:g}"
+            return f"{self._cutoff:g}; a higher score gets the decision {self.about['positive']}"
         if not data.has_scores:
             return "not stated: only the decisions were given"
         highest, lowest = implied_cutoff(data)

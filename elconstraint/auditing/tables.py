@@ -43,6 +43,7 @@ class Judgement:
         self.alarm_level = self.alpha / (len(exam.compared) * (known @ (known - 1)) / 2)
         self.pass_level = self.alpha / len(exam.compared)
         self.cells, self.cells_left_out = compare_cells(exam, self.pass_level)
+        self._vetoes = {(cell["rate"], cell["column"]) for cell in self.cells if cell["verdict"] == DISPARITY}
         self.rule: Rule | None = apply_rule(exam) if exam.data.has_decisions else None
 
     def tables(self) -> dict[str, list[Record]]:
@@ -83,9 +84,9 @@ class Judgement:
                 columns[name] = np.where(shown, estimates[name].crude, nan)
                 columns |= {} if other is None else {f"weighted_{name}": np.where(shown, other, nan)}
             if self._areas is not None:
-                columns["auc"] = np.where(
-                    estimates["base_rate"].rows >= fewest, self._areas[start : start + count], nan
-                )
+                outcomes = estimates["base_rate"]
+                rarer = np.round(outcomes.rows * np.minimum(outcomes.crude, 1 - outcomes.crude))
+                columns["auc"] = np.where(rarer >= fewest, self._areas[start : start + count], nan)
             records += as_records(columns | {"known": grouping.known}, count)
             start += count
         return records
@@ -160,7 +161,7 @@ class Judgement:
             shown = together([self._every_pair[name, each.name][1] for name in names for each in self.columns])
             vetoed = (
                 bool((shown.least > self.tolerance).any())
-                or any(cell["verdict"] == DISPARITY and cell["rate"] in names for cell in self.cells)
+                or any(measure in names for measure, _ in self._vetoes)
                 or (rejected and any(self._is_curved(name, each.name) for name in names for each in self.columns))
                 or (criterion == "demographic_parity" and self.rule is not None and self.rule.verdict == FAILS)
             )
@@ -219,10 +220,8 @@ class Judgement:
         columns["method"] = estimates.methods(pairs)
         if measure in self.exam.compared:
             verdicts = self._weigh(estimates, pairs).verdicts(self._rejected(measure), self.tolerance)
-            contradicted = (self._rejected(measure) and self._is_curved(measure, grouping.name)) or any(
-                (cell["verdict"], cell["rate"], cell["column"]) == (DISPARITY, measure, grouping.name)
-                for cell in self.cells
-            )
+            curved = self._rejected(measure) and self._is_curved(measure, grouping.name)
+            contradicted = curved or (measure, grouping.name) in self._vetoes
             withdrawn = (verdicts == WITHIN) & (contradicted or not self._may_pass(measure))
             columns["verdict"] = np.where(withdrawn, INCONCLUSIVE, verdicts)
         return [{"rate": measure} | row for row in comparison_records(grouping, estimates, pairs, columns)]
@@ -285,7 +284,7 @@ class Judgement:
 
 def bias_interval(outcomes: Estimates, bias: Estimates, alpha: float) -> RateInterval:
     """Where outcomes are rare the residuals say too little, and the exact limits of their rate take over."""
-    gap, low, high = (each.ravel() for each in bias.interval(alpha))
+    gap, low, high = (each.flatten() for each in bias.interval(alpha))
     sparse = outcomes.is_sparse.ravel()
     rate, *exact = exact_interval(outcomes.crude[sparse], outcomes.units.ravel()[sparse], alpha)
     low[sparse], high[sparse] = np.array(exact) - rate + gap[sparse]

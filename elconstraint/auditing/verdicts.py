@@ -105,7 +105,7 @@ def rows_needed(shown: Shown, joint_growth: float, rows: float, tolerance: float
     """About how many rows in all would show a disparity, or bound every gap, if the rates stayed as they are."""
     size, margin, pass_margin = (each[~shown.small] for each in (shown.size, shown.margin, shown.pass_margin))
     if (showing := size > tolerance / 2).any():
-        growth = min((margin[showing] / size[showing]).min() ** 2, joint_growth)
+        growth = min((margin[showing] / size[showing].clip(max=1e6)).min() ** 2, joint_growth)
     elif len(size) and (size < tolerance).all():
         growth = (pass_margin / (tolerance - size)).max() ** 2
     else:

@@ -10,15 +10,13 @@ from ..auditing import audit
 from ..auditing.verdicts import DISPARITY
 from ..base.errors import InputError, choose
 from ..data.align import is_dask
-from ..data.files import merge_spellings
 from ..data.levels import level_name
 from ..data.outcome import Classes, order_classes, require_positive
 from ..data.proxy import Proxy
 from ..model import LinearModel
-from ..result.file import load
 from .arguments.shared import given
 from .console import Exit, print_json, progress, tell
-from .inputs import read
+from .inputs import missing, read, read_model, role_columns
 from .predict import predictions
 
 TRUTHS = {"0": False, "false": False, "1": True, "true": True}
@@ -29,9 +27,7 @@ def run(args: Namespace) -> Exit:
     features = model.encoding.columns if model else []
     categories = [feature.name for feature in model.encoding.categorical] if model else []
     ids = [args.clusters] if args.clusters else []
-    written = read(args, [*named, *ids, *features], text=[*args.categorical, *ids, *categories])
-    # The model matches categories by its own rules, so it gets the rows as they were written.
-    table = merge_spellings(written, but=[name for name in written.columns if name not in named])
+    table = read(args, [*named, *ids, *features], model=model, text=[*args.categorical, *ids, *categories])
 
     def column(name: str | None) -> Any:
         return None if name is None else table[name]
@@ -43,7 +39,7 @@ def run(args: Namespace) -> Exit:
     with progress("Auditing"):
         found = audit(
             column(args.label),
-            **(_by_model(written, model, args.positive) if model else audited),
+            **(_by_model(table, model, args.positive) if model else audited),
             sensitive_features=Proxy(table[args.proxy]) if args.proxy else table[list(dict.fromkeys(args.sensitive))],
             reference=_references(args),
             sample_weight=column(args.weight),
@@ -52,6 +48,7 @@ def run(args: Namespace) -> Exit:
             categorical=[name for name in args.categorical if name in args.sensitive],
             continuous=[name for name in args.continuous if name in args.sensitive],
             bands=dict(args.bands),
+            missing={name: words for name, words in missing(args).items() if name not in {*features} - {*named}},
             spline=not args.no_spline,
             small_sample=not args.no_small_sample,
             **given(args, "favourable", "tolerance", "alpha", "weight_type"),
@@ -73,29 +70,18 @@ def run(args: Namespace) -> Exit:
 
 
 def _columns(args: Namespace) -> list[str]:
-    if bool(args.sensitive) == bool(args.proxy):
-        raise InputError("Name the groups with either --sensitive or --proxy.")
     if not (args.model or args.prediction or args.probability):
         raise InputError("Say what to audit, with --prediction, --probability or --model.")
-    roles = [*filter(None, [args.label, args.weight]), *dict.fromkeys(args.sensitive or args.proxy)]
-    if len(set(roles)) < len(roles):
-        raise InputError("--label, --sensitive and --weight must name different columns.")
     if args.label and args.label in (args.prediction, args.probability):
         option = "--prediction" if args.label == args.prediction else "--probability"
         raise InputError(f"{option} and --label name the same column.")
-    return [
-        *roles,
-        *args.categorical,
-        *args.continuous,
-        *args.strata,
-        *filter(None, [args.prediction, args.probability]),
-    ]
+    return [*role_columns(args), *args.strata, *filter(None, [args.prediction, args.probability])]
 
 
 def _model(args: Namespace) -> LinearModel | None:
     if args.model and (args.probability or args.cutoff is not None):
         raise InputError("--probability and --cutoff belong to --prediction. A model gives its own scores.")
-    return load(args.model).model if args.model else None
+    return read_model(args).model if args.model else None
 
 
 def _identify(name: str | Path) -> str:

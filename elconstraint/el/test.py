@@ -19,20 +19,29 @@ from .region import confidence_limit
 class ELTest:
     """An empirical-likelihood test of a mean. `el_test` and `covariance_test` make it.
 
+    Parameters
+    ----------
+    sample : Blocks of Sample
+        The rows.
+    mean : float, array-like or dict, default 0
+        The mean to test.
+    df : int, optional
+        The degrees of freedom. By default, the rank of the values.
+    columns : list of str
+        The names of the columns.
+    start : array, optional
+        A guess at the multiplier.
+    small_sample : bool, default False
+        Compare the statistic with a Bartlett-corrected F instead of chi-squared.
+
     Attributes
     ----------
     statistic : float
         T, which is infinite where no weights on the rows give that mean.
-    df : int
-        Its degrees of freedom.
     p_value : float
         The chance of as large a statistic, if the mean is as tested.
-    columns : list of str
-        The names of the columns. The next three have an entry for each.
-    mean : array
-        The mean that was tested.
     estimate : array
-        The sample's own.
+        The sample's own mean, for each column.
     multiplier : array
         The paper's λ.
 
