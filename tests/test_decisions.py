@@ -83,12 +83,18 @@ def test_alpha_one_allows_one_row_of_the_smaller_group():
     assert np.ptp(rates(decided, GROUP)) <= 1 / np.bincount(GROUP).min() + 1e-12 and (decided == Y).mean() > 0.6
 
 
-def test_few_features_retreat_rather_than_fall_below_a_constant():
-    compas = shared_table("compas.csv")
-    features, y = compas[["age", "priors_count", "c_charge_degree"]], compas.two_year_recid
-    for criterion in CRITERIA:
-        result = fit(elc.EmpiricalLikelihood(0.05, criterion), features, y, compas.race)
-        assert result.ok and (result.predict(features) == y).mean() >= 1 - y.mean()
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_few_features_do_not_end_in_selecting_nobody(criterion):
+    compas = shared_table("compas.csv").drop(columns=["decile_score", "sex"])
+    result = fit(elc.EmpiricalLikelihood(0.05, criterion), compas, "two_year_recid", "race")
+    decided = result.predict(compas)
+    assert (decided == compas.two_year_recid).mean() > 0.555 and decided.mean() > 0.03  # a constant is right in 0.545
+
+
+def test_one_feature_that_gives_the_group_away_leaves_the_constant_decision():
+    result = fit(X=X[:, :1] + 3 * GROUP[:, None], y=Y & (np.arange(len(Y)) % 4 > 0))
+    assert (result.termination, result.trace[-1].stage) == ("nearly_optimal", "retreat")
+    assert result.constraints[0].p_value >= 0.05 and "on the way to the constant one" in " ".join(result.notes)
 
 
 def test_units_and_order_change_no_decision():

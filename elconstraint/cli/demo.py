@@ -80,11 +80,12 @@ def run(args: Namespace) -> Exit:
         print(f"  {name:15}{model.describe()}")
     print("\nIPOPT solves the Pyomo model, and Clarabel the CVXPY one.")
     halves = {name: each["approving_half"] for name, each in figures.items()}
-    for title, rows, models in [
+    tables: list[tuple[str, dict[str, str], dict[str, Any]]] = [
         ("Fitted on all rows", FITTED, figures),
         (f"Held out, {FOLDS} folds", HELD_OUT, figures),
         ("The same, approving half", HELD_OUT_SELECTIVE, halves),
-    ]:
+    ]
+    for title, rows, models in tables:
         print(_line(f"\n{title:26}", list(models)))
         for key, label in rows.items():
             print(_line(f"  {label:24}", [each[key] for each in models.values()]))

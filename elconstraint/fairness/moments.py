@@ -257,7 +257,7 @@ def make_moments(population: Population, bases: Sequence[Basis], criterion: str,
         if groups and name not in varied:
             raise InputError(
                 f"Fewer than two groups of {name!r} have {fewest} rows to compare. Too small are "
-                f"{listing(f'{group} ({rows:g})' for group, rows in groups.items())}. Merge groups, or bring more rows.",
+                f"{listing(f'{group} ({rows:g})' for group, rows in groups.items())}. Merge groups, or add rows.",
                 column=name,
             )
     if not varied:

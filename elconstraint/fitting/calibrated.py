@@ -2,21 +2,31 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..base.blocks import Array
 from ..base.termination import Termination
 from ..constraints.conditions import Condition
+from ..fairness.scores import Decision
 from ..program import Outcome
 from ..program.applied import AppliedConstraint
 from ..program.calibration import ROUNDS, Calibration, Trial
 from ..program.outcome import Step
 from ..program.rehearsal import Rehearsal
 from ..program.start import boundary_start
+from .directions import fair_directions
 from .fitter import Fitter
-from .retreat import is_as_accurate_as_constant, retreat
+from .retreat import retreat, right_decisions
 from .verdict import Proof
 
 DOUBTFUL = 1.1  # a rough unconstrained model that needs less room than this may pass once it is exact
 LAST_TRIES = 5  # solves, where the rehearsal found nothing that passes
+MEAGRE = 0.1  # of what the unconstrained decisions gain over the constant ones
+MOST_MODELS = 24  # among those visited, from which a retreat is tried
+RETREATED = (
+    "The optimum's decisions failed the constraint, or were hardly better than the constant model's, as happens with "
+    "few features or tiny groups. This is the most accurate fair model found on the way to the constant one."
+)
 NO_MODEL = "No model was found whose decisions meet the constraint. Whole rows move a rate in steps, so loosen it."
 
 
@@ -59,18 +69,34 @@ class CalibratedFit:
         hopeless = program.smooth and not self._rehearse(calibration)
         found = calibration.run(self._solve, LAST_TRIES if hopeless else ROUNDS)
         fitter.proof = Proof.NONE
-        if found and is_as_accurate_as_constant(program, self.calibrated, found.trial.answer.beta):
-            return found.trial.answer
-        fitter.trace.append(Step("retreat"))
-        if (beta := retreat(fitter, self.calibrated, self.fixed, self.visited)) is None:
-            self._check_clock()
+        return self._or_retreat(calibration, found and found.trial.answer)
+
+    def _or_retreat(self, calibration: Calibration, found: Outcome | None) -> Outcome:
+        """Only at a cut-off of one half does a model promise to be right more often than the constant one."""
+        fitter, program, free = self.fitter, self.program, self.visited[0]
+        cuts = [each.score.cut for each in self.calibrated if isinstance(each.score, Decision)]
+        if program.selection or not cuts or (found and cuts[0]):
+            return found or Outcome(None, Termination.FAILED, message=NO_MODEL)
+
+        def gain(beta: Array | None) -> float:
+            return -np.inf if beta is None else np.diff(right_decisions(program, beta, cuts[0], np.arange(2.0)))[0]
+
+        gained = gain(found and found.beta)
+        if found and gained >= max(MEAGRE * gain(free), 0):
+            return found
+        models = fair_directions(fitter, calibration.regions, free, cuts[0])
+        if found and gained >= 0 and not models:
+            return found
+        models += [self.visited[k] for k in np.unique(np.linspace(0, len(self.visited) - 1, MOST_MODELS, dtype=int))]
+        beta = retreat(fitter, self.calibrated, self.fixed, models, cuts[0])
+        self._check_clock()
+        if found and gained >= 0 and gain(beta) <= gained + np.sqrt(program.target.size) / 2:  # a standard error
+            return found
+        if beta is None:
             return Outcome(None, Termination.FAILED, message=NO_MODEL)
-        fitter.notes.append(
-            "No optimum's decisions met the constraint and were as accurate as the constant model's, as happens with "
-            "few features or tiny groups. This is the best such model between an optimum and the constant one."
-        )
-        conditions = (*self.fixed, *calibration.conditions())
-        return Outcome(beta, Termination.NEARLY_OPTIMAL, conditions=conditions)
+        fitter.trace.append(Step("retreat", len(models)))
+        fitter.notes.append(RETREATED)
+        return Outcome(beta, Termination.NEARLY_OPTIMAL, conditions=(*self.fixed, *calibration.conditions()))
 
     def _trial(self, beta: Array, answer: Outcome | None = None) -> Trial:
         self.visited.append(beta)

@@ -89,6 +89,11 @@ class Calibration:
         self._slack_position = np.concatenate([*offsets, self.free.position[-1:]])
         self._position, self._aim, self._most_slack = self.free.position, 1.0, 1.0
 
+    @property
+    def regions(self) -> list[Condition]:
+        """Where the decisions' own covariances should lie."""
+        return [each.region for each in self._stand_ins.values()]
+
     def begin_near(self, trial: Trial) -> None:
         """Take the first offsets from an answer that is nearer than the free one, as along a path."""
         self._position = self._read(trial, None, self._observe(trial)).position
