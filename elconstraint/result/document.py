@@ -56,7 +56,7 @@ def to_document(result: Record) -> dict[str, Any]:
 
 
 def from_document(given: dict[str, Any]) -> dict[str, Any]:
-    """The attributes of the Result. A ValueError names the part that is wrong."""
+    """The attributes of the Result. A ValueError or a ValidationError names the part that is wrong."""
     document = msgspec.convert(given, schema.Document)
     model, solve = _model(document["model"]), document["solve"]
     return {

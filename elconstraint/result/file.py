@@ -47,7 +47,7 @@ def load(path: str | os.PathLike[str]) -> Result:
     try:
         # json reads the UTF-16 that PowerShell's `>` writes. msgspec refuses broken text, and makes NaN null.
         document = msgspec.json.decode(msgspec.json.encode(json.loads(Path(path).read_bytes())))
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise InputError(
             f"{name} is cut off, or is not an elconstraint model: it is not valid JSON ({error})."
         ) from None
@@ -67,7 +67,7 @@ def load(path: str | os.PathLike[str]) -> Result:
             if version == VERSION:
                 _check_complete(document, result.to_dict())
             return result
-    except ValueError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise InputError(f"{name} is a damaged elconstraint model: {str(error).rstrip('.')}.") from None
     # `fit --json` prints these, with the point at which the solver stopped.
     raise InputError(f"{name} records a failed solve, so it holds no model.")
