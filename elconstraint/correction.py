@@ -14,7 +14,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .base.blocks import Array
-from .base.errors import Argument, InputError, Place, listing
+from .base.errors import Argument, FairnessWarning, InputError, Place, listing
 from .base.types import TableLike
 from .data.align import is_dask
 from .data.dataset import Dataset, input_names, sensitive_names
@@ -115,6 +115,7 @@ class FairClassifier(FairBinaryClassifier):
                 [self.estimator],
                 _probability(self.estimator, _select(X, encoding.inputs, self._seen), positive),
             )
+            _warn_if_memorised(scores, np.concatenate(data.population.people.collect(lambda people: people.y)))
         else:
             self._seen = encoding.columns
             labels, weights = (X[each] if isinstance(each, str) else each for each in (y, options["sample_weight"]))
@@ -199,6 +200,15 @@ def _in_memory(X: Any) -> Any:
             " in FairLogisticRegression.",
         )
     return sparse.csr_array(X) if sparse.issparse(X) else X if isinstance(X, pd.DataFrame) else np.asarray(X)
+
+
+def _warn_if_memorised(scores: Array, y: Array) -> None:
+    if np.count_nonzero((scores > 0.5) != y) < 0.01 * min(y.sum(), len(y) - y.sum()):
+        message = (
+            "The frozen classifier makes almost no error on these rows. If it was fitted to them, the correction "
+            "will not hold on new rows. Give it other rows, or do not freeze it."
+        )
+        warnings.warn(message, FairnessWarning, stacklevel=4)
 
 
 def _select(X: Any, names: list[str], wanted: list[str]) -> Any:

@@ -23,7 +23,7 @@ roles = {"y": "credit", "sensitive_features": ["sex", "age"]}
 # as large as most differences between the points: the small wiggles in the picture mean nothing.
 
 # %%
-comparison = elc.compare(working, **roles, repeats=5)
+comparison = elc.compare(working, **roles, repeats=5, max_cost=0.03)
 print(comparison)
 
 # %%
@@ -37,12 +37,11 @@ comparison.to_html("walkthrough.html")
 # %% [markdown]
 # ## Choose
 #
-# The rule is the lender's to set. Here: the smallest gap that costs at most one point of accuracy.
+# The rule is the lender's to set. `max_cost` above asked for the fairest model that is shown to lose less than
+# three points of accuracy. So few rows cannot show much less.
 
 # %%
-unconstrained = comparison.table.iloc[0]
-affordable = comparison.frontier[comparison.frontier["accuracy"] >= unconstrained["accuracy"] - 0.01]
-chosen = affordable["dp_gap"].idxmin()
+chosen = comparison.choice
 print(f"\nChosen: {comparison.table.loc[chosen, 'constraint']}\n")
 
 # %% [markdown]

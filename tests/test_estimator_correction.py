@@ -1,6 +1,7 @@
 """FairClassifier."""
 
 import pickle
+import runpy
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
+from support import ROOT
 
 import elconstraint as elc
 
@@ -67,7 +69,8 @@ def test_a_classifier_that_memorises_does_not_fool_the_constraint():
 
     forest = RandomForestClassifier(40, random_state=0)
     honest = fit(forest, criterion="equalized_odds")
-    fooled = fit(FrozenEstimator(forest.fit(X, Y)), criterion="equalized_odds")
+    with pytest.warns(elc.FairnessWarning, match="almost no error on these rows"):
+        fooled = fit(FrozenEstimator(forest.fit(X, Y)), criterion="equalized_odds")
     assert odds_gap(honest) < 0.07 < 0.1 < odds_gap(fooled)
 
 
@@ -149,3 +152,12 @@ def test_mistakes_are_named():
         elc.FairClassifier(LogisticRegression()).fit(X, Y)
     with pytest.warns(UserWarning, match="Pipeline takes no sample_weight"):
         elc.FairClassifier(make_pipeline(LogisticRegression()), alpha=0).fit(X, Y, sample_weight=1 + Y)
+
+
+def test_the_worked_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    made = runpy.run_path(str(ROOT / "examples/incumbent.py"))
+    gaps = made["outcomes"].loc["male"] - made["outcomes"].loc["female"]
+    assert abs(gaps["corrected"]) < 0.03 < 0.1 < gaps["incumbent"]
+    assert np.ptp(made["outcomes"].loc["accepted who repay"]) < 0.025
+    assert made["reasons"]["reason_1"].notna().all()
