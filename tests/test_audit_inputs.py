@@ -171,6 +171,9 @@ def test_bands_are_the_groups_that_the_law_names():
     assert elc.covariance_test(np.arange(50), age, bands={"age": [25, 62]}).df == 2
     halves = elc.audit(None, np.arange(50) % 2, sensitive_features=age + 0.5, bands={"age": [25, 62]})
     assert halves.groups.group[1] == "25 to under 62"
+    coded = pd.Series([*range(20, 68), 999, 999], name="age")
+    with pytest.raises(elc.InputError, match="repeats 999"):
+        elc.audit(None, np.arange(50) % 2, sensitive_features=coded, bands={"age": [25, 62]})
     for bands, cause in [({"aeg": [25]}, "Did you mean 'age'"), ([25], "by column"), ({"age": ["old"]}, "numbers")]:
         with pytest.raises(elc.InputError, match=cause):
             elc.audit(None, np.arange(50) % 2, sensitive_features=age, bands=bands)

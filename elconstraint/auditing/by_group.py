@@ -96,8 +96,8 @@ def estimate_by_group(
         ]
     )
     return [
-        _estimates(isinstance(measure, Share), cells, *sums, stratified, small_sample)
-        for measure, *sums in zip(measures, totals, residuals, strict=True)
+        _estimates(isinstance(measure, Share), cells, sums, errors, stratified, small_sample)
+        for measure, sums, errors in zip(measures, totals, residuals, strict=True)
     ]
 
 

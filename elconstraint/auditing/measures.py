@@ -48,6 +48,6 @@ MEANS = {SCORE: Mean("mean score", False), BIAS: Mean("mean of outcome minus sco
 MEASURES: dict[str, Measure] = {**SHARES, **MEANS}
 
 DECISION_CRITERIA = {name: criterion.rates for name, criterion in CRITERIA.items()}
-SCORE_CRITERIA = {"demographic_parity": (SCORE,), "error_parity": (BIAS,)}
+SCORE_CRITERIA: dict[str, tuple[str, ...]] = {"demographic_parity": (SCORE,), "error_parity": (BIAS,)}
 # If outcomes are known more often after one decision than after the other, the known rows distort these.
 MIX_DECISIONS = ("true_positive_rate", "false_positive_rate", "accuracy")

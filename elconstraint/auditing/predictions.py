@@ -53,20 +53,20 @@ def read_predictions(
     # A cut-off makes the decisions, unless they were given beside the scores. Then it is only reported.
     to_cut = None if cutoff is None or (y_pred and scores and len(predicted) <= 2) else y_pred or scores
     if regression or not (y or y_pred or to_cut):
-        return Predictions(None, y and y.map(_numbers), None, scores)
+        return Predictions(None, y.map(_numbers) if y else None, None, scores)
 
     labels = outcomes if to_cut or len(outcomes) > 1 else predicted if len(predicted) > 1 else outcomes | predicted
     if not (y or scores or to_cut) and pos_label is None and not is_plainly_positive(max(labels, key=str, default=1)):
         pos_label = favourable  # with decisions alone, all that the positive class says is which one is counted
     classes = _classes(labels, pos_label)
     require_positive(classes, pos_label, "an audit")
+    decisions = None
     if to_cut:
         decisions = to_cut.map(lambda table: (table.finite(table.only()) >= cutoff).astype(float))
-    else:
-        decisions = y_pred and y_pred.map(_decisions, classes)
-    return Predictions(
-        classes, y and y.map(lambda table: classes.encode(table, gaps=True)), decisions, scores or to_cut
-    )
+    elif y_pred:
+        decisions = y_pred.map(_decisions, classes)
+    known = y.map(lambda table: classes.encode(table, gaps=True)) if y else None
+    return Predictions(classes, known, decisions, scores or to_cut)
 
 
 def favourable_class(classes: Classes, label: Any) -> int | None:

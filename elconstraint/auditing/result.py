@@ -198,10 +198,11 @@ class Audit:
     @cached_property
     def _narrator(self) -> Narrator:
         """It is given only what may be passed on."""
-        shown = {
-            name: [row for row in rows if row.get("fewest_rows", row.get("rows", FEWEST_SHOWN)) >= FEWEST_SHOWN]
-            for name, rows in self.records.items()
-        }
+
+        def may_show(record: Record) -> bool:
+            return all(record[count] >= FEWEST_SHOWN for count in ("rows", "fewest_rows") if count in record)
+
+        shown = {name: list(filter(may_show, records)) for name, records in self.records.items()}
         return Narrator(self.about, shown | {"table": self.records["table"], "groups": self._groups_shown})
 
     def _cutoff_in_words(self) -> str:

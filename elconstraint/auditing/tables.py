@@ -203,7 +203,7 @@ class Judgement:
         merit = np.where(
             shown.nonzero & ~shown.small, 1e6 + shown.least, np.nan_to_num(shown.size, nan=-1).clip(max=1e5)
         )
-        pair = take(pairs, np.where(estimates.fewest_rows(pairs) >= FEWEST_SHOWN, merit, -2).argmax(keepdims=True))
+        pair = take(pairs, np.where(estimates.fewest_rows(pairs) >= FEWEST_SHOWN, merit, -2).argmax(0, keepdims=True))
         (record,) = self._compare(
             measure, grouping, Pairs(*pair[::-1]) if np.greater(*estimates.values(pair)) else pair
         )

@@ -58,7 +58,7 @@ class SensitiveColumn:
     def known(self, values: Array) -> Array:
         """Whether each row's group is known, from what `encode` gave."""
         if self.is_proxy:
-            return values.any(axis=0)
+            return np.asarray(values.any(axis=0))
         return ~np.isin(values, (-1, *self.unknown)) if self.groups else np.ones(len(values), bool)
 
     @property
@@ -123,6 +123,9 @@ def read_sensitive(
         ]
 
     columns = {name: _banded(tables, name, at) for name, at in cuts.items()}
+    for name in cuts.keys() - set(continuous):  # 999 for "not known" would land in the top band
+        (spread,) = measure_columns(tables.map(lambda table, name: table.numbers(name)[:, None], name), mass, rows)
+        refuse_codes(Place("sensitive_features", name), spread.codes)
     size, surveys = tables.sum(survey, mass)
     for name, (tally, is_text) in zip(unbanded, surveys, strict=True):
         if name not in categorical and _is_continuous(name, tally, bool(is_text), size):

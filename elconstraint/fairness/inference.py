@@ -123,4 +123,5 @@ def covariance_test(
         aligned, weight_type=weight_type, categorical=grouped, continuous=measured, bands=bands
     )
     (moment,) = make_moments(population.split(), make_bases(population.columns), "demographic_parity")
-    return moment.test(read_numbers(aligned.tables["scores"]).split(aligned.rows), covariance, small_sample)
+    values = read_numbers(aligned.tables["scores"]).split(aligned.rows)
+    return moment.test(values, covariance, small_sample)  # type: ignore[arg-type]  # ELTest reads any form of it
