@@ -38,6 +38,20 @@ def test_own_models_end_on_the_bound(name, alpha):
     assert alpha - 1e-6 <= run(name)["test"].p_value < alpha + 0.01
 
 
+def test_points():
+    made = run("points")
+    points = np.array([each.value for each in made["model"].points.values()])
+    assert (points == points.round()).all() and np.count_nonzero(points) == 4
+    probabilities = 1 / (1 + np.exp([-pyo.value(margin) for margin in made["margins"]]))
+    assert elc.covariance_test(probabilities, made["credit"]["age"]).p_value >= 0.05
+
+
+def test_shortlist():
+    made = run("shortlist")
+    assert sorted(made["chosen"]) == [0] * 30 + [1] * 10 and made["test"].p_value >= 0.5
+    assert elc.covariance_test(made["merit"].rank() > 30, made["people"]).p_value < 0.5
+
+
 def test_network():
     """It has many local optima, and not all are on the bound."""
     made = run("network")

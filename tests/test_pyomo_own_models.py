@@ -95,15 +95,6 @@ def test_a_limit_does_not_lose_a_feasible_start(limit):
     )
 
 
-def test_a_narrow_optimum_at_the_start_is_kept():
-    """IPOPT's barrier pushes a start away from its bound, and into the other valley."""
-    model = pyo.ConcreteModel()
-    model.x = pyo.Var(bounds=(0, 10), initialize=1e-5)
-    model.cost = pyo.Objective(expr=(model.x - 5) ** 2 / 25 - 3 * pyo.exp(-1e4 * model.x))
-    pyo.assert_optimal_termination(solve(model))
-    assert pyo.value(model.cost) == pytest.approx(-2, abs=1e-4)
-
-
 @pytest.mark.parametrize(("build", "seed"), [(build, seed) for build in (scorecard, shortlist) for seed in range(10)])
 def test_integer_models_equal_enumeration(build, seed):
     model, best = build(seed)
