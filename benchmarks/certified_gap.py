@@ -17,12 +17,9 @@ GAP, RATIO, FREE_GAP = elc.CertifiedGap(0.1), elc.CertifiedRatio(0.8), 0.25
 CASES = [
     (GAP, 1000, 5, 0.5),
     (GAP, 2000, 5, 0.5),
-    (GAP, 2000, 50, 0.5),
     (GAP, 10_000, 5, 0.5),
-    (GAP, 10_000, 5, 0.1),
     (GAP, 10_000, 50, 0.1),
     (RATIO, 2000, 5, 0.5),
-    (RATIO, 10_000, 5, 0.5),
     (RATIO, 10_000, 50, 0.1),
 ]
 NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(200)

@@ -68,10 +68,21 @@ def verdict(tables: Tables) -> list[str]:
     if reference["status"] != OK:
         return [f"There is nothing to compare with, since {reference_words(tables)} was not fitted."]
     narrower = table[(table["status"] == OK) & (table[f"{gap}_change"] < 0)]
+    if (table["status"] == OK).sum() == 1:
+        return ["No other model was fitted.", start]
     if narrower.empty:
         return [f"None of the constraints narrows the {MEANINGS[gap]} on the test rows.", start]
     if max_cost is None:
-        return [start, f"To have a model named, say how much {MEANINGS[quality]} may be lost: max_cost, or --max-cost."]
+        ask = f"To have a model named, say how much {MEANINGS[quality]} may be lost: max_cost, or --max-cost."
+        shown = narrower[narrower[f"{gap}_change_high"] < 0]
+        if shown.empty:
+            return [f"No model is shown to narrow the {MEANINGS[gap]}.", start, ask]
+        least = shown.loc[shown[gap].idxmin()]
+        found = (
+            f"A constraint can take the {MEANINGS[gap]} from {_number(reference[gap])} to {_number(least[gap])}, as "
+            f"{MEANINGS[quality]} goes from {_number(reference[quality])} to {_number(least[quality])}."
+        )
+        return [found, ask]
     within = f"shown to lose less than {max_cost:g} of {MEANINGS[quality]}"
     if tables.choice is None:
         least = _number(narrower["cost_bound"].min())

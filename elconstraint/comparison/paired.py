@@ -50,8 +50,8 @@ def cost_bounds(changes: Sequence[Estimate]) -> Array:
 
     Neighbouring models share nearly all their decisions, so these are far narrower than Bonferroni's.
     """
-    influences = np.array([each.influence for each in changes], dtype=float)
-    covariance = influences @ influences.T
+    influences = np.array([each.influence for each in changes])
+    covariance = (influences @ influences.T).astype(float)
     spreads = np.sqrt(covariance.diagonal())
     spreads[spreads == 0] = np.inf
     values, vectors = np.linalg.eigh(covariance / np.outer(spreads, spreads))
