@@ -91,10 +91,22 @@ def test_few_features_do_not_end_in_selecting_nobody(criterion):
     assert (decided == compas.two_year_recid).mean() > 0.555 and decided.mean() > 0.03  # a constant is right in 0.545
 
 
-def test_one_feature_that_gives_the_group_away_leaves_the_constant_decision():
-    result = fit(X=X[:, :1] + 3 * GROUP[:, None], y=Y & (np.arange(len(Y)) % 4 > 0))
-    assert (result.termination, result.trace[-1].stage) == ("nearly_optimal", "retreat")
-    assert result.constraints[0].p_value >= 0.05 and "on the way to the constant one" in " ".join(result.notes)
+def test_a_retreat_passes_and_says_what_it_is():
+    retreats = 0
+    for seed in range(4):
+        features, y, group = several_groups(seed, 2000, groups=8, width=2)
+        result = fit(None, features, y, group)
+        decided = result.predict(features)
+        assert elc.covariance_test(decided, group).p_value >= 0.05 and (decided == y).mean() >= 1 - y.mean()
+        said = "on the way to the constant one" in " ".join(result.notes)
+        assert said == (result.termination == "nearly_optimal")
+        retreats += said
+    assert retreats
+
+
+def test_ties_that_miss_the_selection_rate_are_told():
+    result = fit([], X[:, :1] > 0, selection_rate=0.2)
+    assert f"selects {result.predict(X[:, :1] > 0).mean():.1%}" in result.notes[0]
 
 
 def test_units_and_order_change_no_decision():

@@ -262,9 +262,9 @@ def test_bad_input_names_its_cause(change, cause):
 
 
 def test_the_width_limit_names_the_column():
-    table = pd.DataFrame({"postcode": [f"p{i % 6000}" for i in range(20_000)]})
+    table = pd.DataFrame({"postcode": [f"p{i % 6000}" for i in range(20_000)], "x": np.arange(20_000) % 50})
     with pytest.raises(elc.InputError, match="limit is 5,000.*'postcode'"):
-        elc.Problem(table, np.arange(20_000) % 7 == 0, min_rows=1)
+        elc.Problem(table, np.arange(20_000) % 7 == 0, min_rows=1, shapes=True)
 
 
 def test_tiny_levels_on_heavy_tails():

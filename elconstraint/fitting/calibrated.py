@@ -118,7 +118,10 @@ class CalibratedFit:
 
     def _solve(self, conditions: list[Condition | None]) -> Trial | None:
         outcome = self.fitter.fit([*self.fixed, *conditions], self.visited[-1])
-        if outcome.termination.is_limit:
+        # Without options, a limit on iterations is the solver's own, and only this trial has failed.
+        if outcome.termination == Termination.TIME_LIMIT or (
+            outcome.termination.is_limit and self.fitter.request.options
+        ):
             raise _Limit(outcome)
         if outcome.beta is None or not outcome.termination.is_solved:
             return None

@@ -10,7 +10,6 @@ from ..base.termination import Termination
 from ..base.threads import blas_for
 from ..checks import ConstraintResult
 from ..constraints import Constraint
-from ..fairness.scores import Decision
 from ..program import Outcome, Program, Request
 from ..program.applied import AppliedConstraint
 from ..result import Result
@@ -56,6 +55,7 @@ class Plan:
             applied = self._settle_scores(fitter)
             outcome, checked = best_of_starts(fitter, lambda start: self._fit(fitter, applied, start), starts)
             self.training.remember(fitter)
+            fitter.notes += self._missed_rate(fitter.program, outcome.beta)
             outcome = outcome._replace(iterations=fitter.iterations, trace=tuple(fitter.trace))
             result = self.verifier(fitter.program, outcome.beta, applied).result(
                 outcome, fitter.solver.name, proof=fitter.proof, checked=checked, notes=fitter.notes
@@ -90,6 +90,16 @@ class Plan:
         free = training.unconstrained if applied or training.fairness_penalty is not None else None
         return Verifier(program, training.population, applied, training.blank_at(cut), dict(training.setting), free)
 
+    def _missed_rate(self, program: Program, beta: Array | None) -> list[str]:
+        if beta is None or program.selection is None:
+            return []
+        wanted, share = program.selection.rate, self.training.share_selected(program, beta)
+        if abs(share - wanted) <= max(0.01, 1 / program.design.rows):
+            return []
+        return [
+            f"The model selects {share:.1%} and not {wanted:.1%}, because rows with equal margins get one decision."
+        ]
+
     def _apply(self, score: str) -> list[AppliedConstraint]:
         return [self.training.apply(each.with_default_score(score)) for each in self.constraints]
 
@@ -102,12 +112,7 @@ class Plan:
         beta = fitter.rough()
         if fitter.out_of_time():  # an unfinished fit says nothing, and the solve will end at its limit
             return self._applied
-        people = self.training.population.people
-        selected = people.sum(
-            lambda block, chosen: chosen.sum() if block.mass is None else chosen @ block.mass,
-            program.scores(beta, Decision()),
-        )
-        if abs(selected / self.training.population.size - 0.5) <= NEARLY_EVERYONE - 0.5:
+        if abs(self.training.share_selected(program, beta) - 0.5) <= NEARLY_EVERYONE - 0.5:
             return self._applied
         fitter.notes.append(RARE)
         return self._apply("probability")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from ..base.blocks import Array
+from ..base.blocks import Array, weighted
 from ..base.errors import Argument, InputError, check_number, listing
 from ..constraints import Constraint
 from ..data.dataset import Dataset
@@ -17,7 +17,7 @@ from ..data.matrix import MAX_DENSE_WIDTH
 from ..data.outcome import require_positive
 from ..data.people import Population
 from ..fairness.moments import Moment
-from ..fairness.scores import make_score
+from ..fairness.scores import Decision, make_score
 from ..model import LinearModel, margin_cut
 from ..penalties import L1, Penalty
 from ..program import Program, Request, Target
@@ -122,6 +122,10 @@ class Training:
         """Keep the unconstrained start, from which every point of a path sets out."""
         if not fitter.out_of_time():
             self._rough = fitter.known_rough
+
+    def share_selected(self, program: Program, beta: Array) -> float:
+        decisions = program.scores(beta, Decision(self._cut))
+        return self.population.people.sum(lambda p, d: weighted(d, p.mass).sum(), decisions) / self.population.size
 
     def blank_at(self, cut: float | None) -> LinearModel:
         """The model without its coefficients, deciding at the margin `cut` or else at the threshold."""

@@ -21,16 +21,16 @@ CHUNK_VALUES = 2**20
 
 def held_out_margins(program: Program, beta: Array, moments: list[Moment], score: Smooth) -> Blocks[Array]:
     """For a model that was fitted with these moments of `score` constrained."""
+    if not beta[:-1].any():  # the constant model has learnt nothing from any row
+        return program.scores(beta)
     matrix, points = program.design.matrix, program.work.points(program.design.shifted(beta))
     rows, free = [moment.spanning.rows for moment in moments], program.free_coefficients(beta)
     of_loss = points.map(_loss_derivatives, program.target.rows, program.target.loss).keep()
     gradients, gram = matrix.sum(_sums, points, of_loss, score, *rows)
     gradients[0] += program.penalty_gradient(beta)
-    root = np.zeros((len(beta), 0))
-    if free.any():
-        own = inverse_root((gram + program.penalty_hessian)[np.ix_(free, free)])
-        root = np.zeros((len(beta), own.shape[1]))
-        root[free] = own
+    own = inverse_root((gram + program.penalty_hessian)[np.ix_(free, free)])
+    root = np.zeros((len(beta), own.shape[1]))
+    root[free] = own
     whitened = gradients @ root
     nu = -np.linalg.lstsq(whitened[1:].T, whitened[0], rcond=1e-10)[0]
     return matrix.map(_corrected, points, of_loss, score, nu, root, *rows).keep()
