@@ -21,7 +21,7 @@ from .verdict import Proof
 
 DOUBTFUL = 1.1  # a rough unconstrained model that needs less room than this may pass once it is exact
 LAST_TRIES = 5  # solves, where the rehearsal found nothing that passes
-MEAGRE = 0.1  # of what the unconstrained decisions gain over the constant ones
+MEAGRE = 0.15  # of what the unconstrained decisions gain over the constant ones
 MOST_MODELS = 24  # among those visited, from which a retreat is tried
 RETREATED = (
     "The optimum's decisions failed the constraint, or were hardly better than the constant model's, as happens with "
