@@ -1,5 +1,8 @@
 """Users' own models: other objectives, integers, decisions, and levels that are parameters."""
 
+import os
+import signal
+
 import numpy as np
 import pandas as pd
 import pyomo.environ as pyo
@@ -10,6 +13,7 @@ from support import biased
 
 import elconstraint as elc
 import elconstraint.pyomo as fair
+from elconstraint.nlp import bonmin
 
 X, Y, GROUP = biased(rows=300)
 both_forms = pytest.mark.parametrize("vectorized", [True, False])
@@ -114,6 +118,26 @@ def test_an_integer_model_that_is_cut_short_or_infeasible_says_so():
     assert solve(model).solver.termination_condition == "infeasible"
     with pytest.raises(elc.InputError, match="no_such"):
         solve(model, options={"bonmin.no_such": 1})
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_branch_and_bound_is_silent_and_survives_ctrl_c(monkeypatch, capfd):
+    hessian, (model, best) = bonmin._Watched.hessian, shortlist(1)
+
+    def press(watched, *arguments):
+        if watched.hessians == 60:
+            os.kill(os.getpid(), signal.SIGINT)
+        return hessian(watched, *arguments)
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with monkeypatch.context() as patch:
+        patch.setattr(bonmin._Watched, "hessian", press)
+        for _ in range(2):
+            with pytest.raises(KeyboardInterrupt):
+                solve(model)
+    signal.signal(signal.SIGINT, handler)
+    pyo.assert_optimal_termination(solve(model))
+    assert pyo.value(model.cost) == pytest.approx(best) and capfd.readouterr() == ("", "")
 
 
 def rates(decisions):

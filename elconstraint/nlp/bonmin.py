@@ -1,8 +1,11 @@
 """Bonmin's branch and bound, from CasADi's wheel."""
 
+import ctypes
+import signal
+import sys
+import threading
 import time
 from contextlib import nullcontext, redirect_stdout
-from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ from ..base.termination import Termination
 from .casadi_plugin import run_plugin
 from .description import Attempt, Run
 from .ipopt import deferred_interrupt
+from .locks import CASADI_LOCK
 from .scaled import INSIDE, Scaled
 from .search import FEASIBLE
 
@@ -31,12 +35,31 @@ DEFAULTS = {
 }
 
 
+# Bonmin installs a handler for Ctrl-C that spoils every later solve, and exits on a second press. These undo that,
+# and unlike `signal.signal` they work in any thread.
+_get_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
+_set_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(("PyOS_setsig", ctypes.pythonapi))
+
+
+class _Muted:
+    """sys.stdout without this thread's text. No option silences Bonmin under CasADi."""
+
+    def __init__(self) -> None:
+        self._stream, self._thread = sys.stdout, threading.get_ident()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        return len(text) if threading.get_ident() == self._thread else self._stream.write(text)
+
+
 class _TimeUp(Exception):
     """Makes every callback answer NaN, on which Bonmin gives up its open nodes."""
 
 
 class _Watched:
-    """The program, with an eye on the clock and on the best feasible point that Bonmin has evaluated.
+    """The program, with an eye on the clock, on Ctrl-C and on the best feasible point that Bonmin has evaluated.
 
     Bonmin's own limit counts processor time, and its incumbent is lost when it is stopped from outside.
     """
@@ -44,7 +67,7 @@ class _Watched:
     def __init__(self, problem: Scaled, deadline: float) -> None:
         self.problem, self.deadline = problem, deadline
         self.best: tuple[float, Array | None] = np.inf, None
-        self.hessians = 0
+        self.hessians, self.interrupt_handler = 0, _get_handler(signal.SIGINT)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.problem, name)
@@ -55,6 +78,7 @@ class _Watched:
 
     def objective(self, x: Array) -> float:
         problem = self.problem
+        _set_handler(signal.SIGINT, self.interrupt_handler)
         if time.monotonic() > self.deadline and problem.error is None:
             problem.error = _TimeUp()
         value, whole = problem.objective(x), x[problem.functions.integer]
@@ -67,13 +91,13 @@ class _Watched:
 
 def branch_and_bound(problem: Scaled, x: Array, options: dict[str, Any], deadline: float, tee: bool) -> Run:
     """The best whole point found, which is NaN if there is none."""
-    watched: Any = _Watched(problem, deadline)
     settings = {"discrete": problem.functions.integer.tolist(), "bonmin": DEFAULTS | options}
     settings |= {
         "pass_nonlinear_variables": False,
         "pass_nonlinear_constraints": False,
     }  # callbacks hide which they are
-    with deferred_interrupt(problem), nullcontext() if tee else redirect_stdout(StringIO()):
+    with CASADI_LOCK, deferred_interrupt(problem), nullcontext() if tee else redirect_stdout(_Muted()):  # type: ignore[type-var]
+        watched: Any = _Watched(problem, deadline)
         try:
             attempt = Attempt(x, None, problem.bounds, problem.row_bounds)
             x, _, _, statistics = run_plugin("bonmin", watched, attempt, settings)
@@ -82,6 +106,8 @@ def branch_and_bound(problem: Scaled, x: Array, options: dict[str, Any], deadlin
             if options and "option" in str(error).lower():
                 raise InputError(f"Bonmin refuses the options {options}.") from None
             status = "MINLP_ERROR"
+        finally:
+            _set_handler(signal.SIGINT, watched.interrupt_handler)
         if isinstance(problem.error, _TimeUp):
             problem.error, status = None, "LIMIT_EXCEEDED"
     termination = STATUSES.get(status, Termination.FAILED)
