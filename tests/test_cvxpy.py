@@ -8,11 +8,13 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import chi2
 from sklearn.svm import LinearSVC
-from support import awkward, biased, reference_problems
+from support import biased, reference_problems
 
 import elconstraint as elc
 import elconstraint.cvxpy as elx
-from elconstraint.cvxpy.convex import TIME_OPTIONS
+from elconstraint.cvxpy.approximation import Approximation
+from elconstraint.cvxpy.convex import TIME_OPTIONS, ConvexSolver
+from elconstraint.cvxpy.sequence import ConvexSequence
 
 X, Y, GROUP = biased(rows=400)
 TWO = np.column_stack([GROUP, X[:, 3] + X[::-1, 0]])
@@ -309,7 +311,7 @@ def test_an_edited_default_model_is_calibrated_anew():
 def test_the_shared_start_leaves_one_convex_solve(score):
     problem = elc.Problem(X, Y, sensitive_features=TWO, constraints=elc.EmpiricalLikelihood(score=score))
     result = problem.solve("clarabel")
-    assert [step.stage for step in result.trace] == ["start on the boundary", "clarabel, convex problem"]
+    assert [step.stage for step in result.trace if "clarabel" in step.stage] == ["clarabel, convex problem"]
     assert result.objective == pytest.approx(problem.solve("ipopt").objective, abs=1e-6)
 
 
@@ -334,10 +336,12 @@ def test_a_sequence_that_slides_into_the_constant_model_ends_there(score):
     assert result.ok and not result.coef.any()
 
 
-@pytest.mark.filterwarnings("ignore::elconstraint.FairnessWarning")
 def test_a_point_that_stops_short_of_its_bound_is_not_called_optimal():
-    X, y, sensitive, score, l2 = awkward(11)
-    rule = elc.EmpiricalLikelihood(score=score)
-    problem = elc.Problem(X, y, sensitive_features=sensitive, constraints=rule, l2=l2, aware=True)
-    result, other = problem.solve("clarabel"), problem.solve("ipopt")
-    assert result.ok and (result.termination == "nearly_optimal" or result.objective <= other.objective + 1e-6)
+    _, z, loss = logistic(X, Y)
+    statuses, condition = [], elx.constrain(z, GROUP, FAIR)[0].condition()
+    for given_up in (1e-5, 0.2):
+        stand_in = Approximation(z, condition)
+        stand_in.tighter = given_up
+        sequence = ConvexSequence(ConvexSolver("CLARABEL", {}, np.inf), cp.Minimize(loss), [], [stand_in])
+        statuses.append(sequence.run(None, 100))
+    assert statuses == [cp.OPTIMAL, cp.OPTIMAL_INACCURATE]

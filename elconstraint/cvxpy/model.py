@@ -76,7 +76,7 @@ def build_model(program: Program, start: Array | None, applied: Sequence[Applied
     """The problem in the user's units, with `theta` and `intercept`. `applied` has each condition's constraint."""
     scaled, margins, objective, constraints = scaled_model(program)
     units, unit = _units(program), program.target.unit
-    anchor = None if program.convex else program_anchor(program, start, np.inf)
+    anchor = None if program.convex else program_anchor(program, start, np.inf)[0]
     for condition, behind in zip((each.in_units(unit) for each in program.conditions), applied, strict=True):
         requirement = Requirement(condition=condition, anchor=anchor)
         # Margins alone do not tell how held-out rows fare, or where a selection rate cuts.

@@ -46,12 +46,14 @@ def multipliers(program: Program, outcome: Outcome) -> list[Array]:
     """For each of the program's conditions, the rise in the objective per row for each unit by which it is tightened.
 
     A Likelihood has one, for its bound. A Box has one for each row: positive where `upper` binds, negative for `lower`.
-    The hinge loss has no gradient at its optimum, so there they are the solver's own, or NaN if it gave none.
+    They are the solver's own if it gave any. The hinge loss has no gradient at its optimum, so it has no others.
     """
-    if outcome.beta is not None and program.target.loss.slope is not None:
-        found = _from_stationarity(program, outcome.beta) if program.conditions else []
+    if outcome.multipliers or not program.conditions:
+        found = list(outcome.multipliers)
+    elif outcome.beta is not None and program.smooth:
+        found = _from_stationarity(program, outcome.beta)
     else:
-        found = list(outcome.multipliers) or [np.full(1, np.nan) for _ in program.conditions]
+        found = [np.full(1, np.nan) for _ in program.conditions]
     return [each / program.target.size for each in found]
 
 

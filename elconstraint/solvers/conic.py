@@ -10,7 +10,6 @@ from ..cvxpy.convex import ConvexSolver
 from ..cvxpy.model import outcome_of, scaled_model
 from ..cvxpy.sequence import MAX_SOLVES, ConvexSequence
 from ..program import Program
-from ..program.outcome import Step
 from . import Outcome, Request, Solver
 
 # The package behind each solver that does not come with CVXPY.
@@ -30,7 +29,7 @@ def describe(name: str) -> Solver:
     return Solver(
         name,
         lambda program, request: _solve(member, program, request),
-        f"CVXPY's {member} on a sequence of convex problems; also the hinge loss and L1",
+        f"CVXPY's {member} on a sequence of convex problems; also the hinge loss",
         smooth_only=False,
         available=lambda: member in cp.installed_solvers(),
         how_to_get=advice
@@ -43,7 +42,8 @@ def _solve(member: str, program: Program, request: Request) -> Outcome:
     model, options = scaled_model(program), dict(request.options)
     max_solves, convex = options.pop("max_solves", MAX_SOLVES), ConvexSolver(member, options, request.deadline)
     stand_ins = [Approximation(model.margins, each.in_units(program.target.unit)) for each in program.conditions]
-    anchors = [] if program.convex else [program_anchor(program, request.start, request.deadline)] * len(stand_ins)
+    anchor, stages = (None, ()) if program.convex else program_anchor(program, request.start, request.deadline)
+    anchors = None if anchor is None else [anchor] * len(stand_ins)
     try:
         status = ConvexSequence(convex, cp.Minimize(model.objective), model.constraints, stand_ins).run(
             anchors, max_solves
@@ -57,6 +57,6 @@ def _solve(member: str, program: Program, request: Request) -> Outcome:
     outcome = outcome_of(program, model.scaled, status, member, convex.trace, convex.out_of_time)
     if outcome.beta is not None and program.bounds is not None:
         outcome.beta[:-1] = outcome.beta[:-1].clip(*program.bounds)  # a solver keeps them only to its tolerance
-    if outcome.termination.is_solved and program.target.loss.slope is None:
+    if outcome.termination.is_solved and not program.smooth:
         outcome = outcome._replace(multipliers=tuple(each.multipliers() for each in stand_ins))
-    return outcome._replace(trace=(Step("start on the boundary"), *outcome.trace)) if anchors else outcome
+    return outcome._replace(trace=(*stages, *outcome.trace))
