@@ -333,7 +333,7 @@ def test_a_sequence_that_slides_into_the_constant_model_ends_there(score):
     assert np.ptp(z.value) < 1e-5
     table, signs = pd.DataFrame(X, columns=list("abcd")), {"a": 1, "c": -1}
     result = elc.Problem(table, Y, sensitive_features=TWO, constraints=rule, monotone=signs).solve("clarabel")
-    assert result.ok and not result.coef.any()
+    assert result.ok and not result.coef.any() and np.isnan(result.constraints[0].price)
 
 
 def test_a_point_that_stops_short_of_its_bound_is_not_called_optimal():

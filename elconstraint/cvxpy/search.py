@@ -173,7 +173,6 @@ class Search:
             mark.price = price
 
 
-@np.errstate(all="ignore")
 def _price(mark: Fairness, solved: Approximation) -> float:
     applied, multipliers = mark.requirement.applied(), solved.multipliers()
     if applied is None or mark.args[0].ndim == 2:

@@ -25,8 +25,14 @@ def priced(
     program: Program, outcome: Outcome, applied: Sequence[AppliedConstraint], checks: Sequence[ConstraintResult]
 ) -> list[ConstraintResult]:
     """The checks of `applied`, each with its price if the outcome is an optimum under that constraint's condition."""
+    # Neither a retreat nor the constant model, where the conditions are singular, is a stationary point.
     retreated = any(step.stage == "retreat" for step in outcome.trace)
-    if outcome.beta is None or retreated or not (outcome.owners and outcome.termination.is_solved):
+    if (
+        outcome.beta is None
+        or not outcome.beta[:-1].any()
+        or retreated
+        or not (outcome.owners and outcome.termination.is_solved)
+    ):
         return list(checks)
     found, margins = iter(multipliers(program.under(*outcome.conditions), outcome)), program.scores(outcome.beta)
     own = {

@@ -12,6 +12,7 @@ from .applied import AppliedConstraint
 SHARPNESS = 7  # over the margins' spread: this sigmoid's slope is a kernel a quarter as wide as they are
 
 
+@np.errstate(all="ignore")
 def price_of(
     applied: AppliedConstraint,
     condition: Condition,
@@ -29,7 +30,7 @@ def price_of(
         binding = covariances(condition.moments, margins.map(score))
         step, sides = 1e-6 * abs(check.bound), (check.measure, check.statistic)
         wide, narrow = (constraint.room_used(Check(*sides, check.bound + h, True, True)) for h in (step, -step))
-        multipliers = multipliers * binding * np.log(narrow / wide) / (2 * step)
+        multipliers = multipliers * binding * np.log(np.divide(narrow, wide)) / (2 * step)
     if isinstance(applied.score, Decision) and np.isfinite(multipliers).all():
         multipliers = multipliers / _leverage(condition, direction, margins)
     return constraint.price(multipliers, check)
