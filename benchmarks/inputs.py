@@ -72,3 +72,21 @@ def categories(rows, columns):
     levels = {f"c{j}": rng.zipf(1.5, rows).clip(max=3 + 2 * j).astype(str) for j in range(columns)}
     X = pd.DataFrame(levels).assign(x=rng.normal(size=rows))
     return X, *_outcome(one_hot(X, True), rng, 2)
+
+
+def amounts(rows, width):
+    """Correlated log-normal columns, as bills and payments are, with two sensitive ones."""
+    rng = np.random.default_rng(0)
+    logs = 0.8 * rng.normal(size=(rows, 1)) + 0.6 * rng.normal(size=(rows, width))
+    y, sex = _outcome(logs, rng, 2)
+    age = (40 + 3 * logs[:, 0] + 10 * rng.normal(size=rows)).clip(18, 90).round()
+    return pd.DataFrame(1000 * np.exp(1.5 * logs)).add_prefix("x"), y, pd.DataFrame({"sex": sex, "age": age})
+
+
+def many_levels(rows, levels):
+    """A postcode, each with at least five rows, beside ten numbers."""
+    rng = np.random.default_rng(0)
+    codes = rng.permutation(np.append(np.arange(5 * levels) % levels, levels * rng.random(rows - 5 * levels) ** 3))
+    X = pd.DataFrame(dense(rows, 10)[0]).add_prefix("x")
+    effects = rng.normal(size=(levels, 3))[codes.astype(int)]
+    return X.assign(postcode=pd.Series(codes.astype(int)).map("P{}".format)), *_outcome(np.c_[X, effects], rng, 2)

@@ -46,6 +46,8 @@ class Matrix:
         if codes and rows * (start + sum(widths)) ** 2 < SMALL_PRODUCT and not sparse.issparse(numbers):
             one_hot = [code == np.arange(width)[:, None] for code, width in zip(codes, widths, strict=True)]
             numbers, codes, widths = np.concatenate([numbers.T, *one_hot], dtype=float).T, [], []
+        if codes and start >= FEW_COLUMNS and not sparse.issparse(numbers):
+            numbers = np.ascontiguousarray(numbers)  # or SciPy would copy them for every sum by category
         groups: list[list[int]] = []
         for column, width in enumerate(widths):
             if not groups or width * np.prod([widths[j] for j in groups[-1]]) > BUNDLE_CELLS:
@@ -86,18 +88,26 @@ class Matrix:
         ones = vectors.sum(axis=1, keepdims=True)
         return np.hstack([vectors @ self.numbers, *self._category_sums(vectors), ones])
 
-    def gram(self, weights: Array) -> Array:
-        """X'WX. The weights may have either sign."""
+    def gram(self, weights: Array, precision: type = np.float64) -> Array:
+        """X'WX. The weights may have either sign. Many dense columns are multiplied in the given `precision`."""
         gram, count = np.zeros((self.width, self.width)), self.numbers.shape[1]
-        if self.bundles or (count < FEW_COLUMNS and not sparse.issparse(self.numbers)):
+        if count < FEW_COLUMNS and (self.bundles or not sparse.issparse(self.numbers)):
             scaled = np.empty((count + 1, self.rows))
             np.multiply(self._dense_numbers().T, weights, out=scaled[:-1])
             scaled[-1] = weights
             gram[np.r_[:count, -1]] = self.left_times(scaled)
             gram[count:, :count] = gram[:count, count:].T
         else:
-            gram[:count, :count] = _numeric_gram(self.numbers, weights)
+            gram[:count, :count] = _numeric_gram(self.numbers, weights, precision)
             gram[-1, :count], gram[-1, -1] = weights @ self.numbers, weights.sum()
+            if self.bundles:
+                cells = self._cells
+                weighted = sparse.csc_array(
+                    (weights.repeat(len(self.bundles)), cells.indices, cells.indptr), cells.shape
+                )
+                by_cell = np.vstack([(weighted @ self._dense_numbers()).T, cells @ weights])
+                gram[np.r_[:count, -1], count:-1] = np.hstack(self._to_columns(by_cell))
+                gram[count:-1, :count] = gram[:count, count:-1].T
         gram[:, -1] = gram[-1]
         for (one, code), (other, other_code) in combinations(zip(self.bundles, self.codes, strict=True), 2):
             table = np.bincount(code * other.cells + other_code, weights, one.cells * other.cells)
@@ -149,9 +159,9 @@ class Matrix:
         return self.numbers.toarray() if sparse.issparse(self.numbers) else self.numbers
 
     def _category_sums(self, vectors: Array) -> list[Array]:
-        if not self.bundles:
-            return []
-        by_cell = vectors @ self._cells.T
+        return self._to_columns(vectors @ self._cells.T) if self.bundles else []
+
+    def _to_columns(self, by_cell: Array) -> list[Array]:
         ends = np.cumsum([bundle.cells for bundle in self.bundles])
         return [b.to_columns(by_cell[:, end - b.cells : end]) for b, end in zip(self.bundles, ends, strict=True)]
 
@@ -173,14 +183,15 @@ def _view(numbers: sparse.csr_array, rows: Any) -> sparse.csr_array:
     return view
 
 
-def _numeric_gram(numbers: Any, weights: Array) -> Array:
+def _numeric_gram(numbers: Any, weights: Array, precision: type) -> Array:
     rows, width = numbers.shape
     if sparse.issparse(numbers) and numbers.nnz < 0.1 * rows * width:
         return _sparse_gram(numbers, weights)
-    gram, step = np.zeros((width, width)), max(CHUNK_VALUES // max(width, 1), 1024)
+    gram, step = np.zeros((width, width)), max(CHUNK_VALUES // max(width, 1), 2048)
     for start in range(0, rows, step):
         chunk, part = numbers[start : start + step], weights[start : start + step]
-        scaled = (chunk.toarray() if sparse.issparse(chunk) else chunk) * np.sqrt(np.abs(part))[:, None]
+        chunk = chunk.toarray() if sparse.issparse(chunk) else chunk
+        scaled = np.multiply(chunk, np.sqrt(np.abs(part))[:, None], dtype=precision)
         gram += scaled.T @ scaled  # NumPy sees the symmetry and does half the work
         if part.min() < 0:
             negative = scaled[part < 0]

@@ -90,7 +90,7 @@ class Fitter:
         program = self.program.under(*conditions)
         self.proof = Proof.CONVEX if program.convex else Proof.IF_SLACK if not self._solves else Proof.NONE
         outcome = self._solve(program, start)
-        if self._needs_search(outcome):
+        if self._needs_search(program, outcome):
             self.solver = find_solver("ipopt")
             outcome = self._solve(program, start)
         may_fall_back = (
@@ -109,11 +109,18 @@ class Fitter:
             return outcome._replace(termination=Termination.FAILED, message=SEPARABLE)
         return self._or_constant(program, outcome)
 
-    def _needs_search(self, outcome: Outcome) -> bool:
-        """Whether Newton steps that "auto" chose have failed, so that IPOPT, with its further stages, takes over."""
+    def _needs_search(self, program: Program, outcome: Outcome) -> bool:
+        """Whether Newton steps that "auto" chose must hand over to IPOPT, with its further stages.
+
+        They must where they failed, and where about as many tests as features leave several local optima.
+        """
         if not self.automatic or self.solver.name != "newton" or self._is_too_wide:
             return False
-        is_done = outcome.termination.is_solved or outcome.termination == Termination.TIME_LIMIT
+        tests = sum(
+            len(each.names) for each in program.conditions if isinstance(each, Likelihood) and each.holds_at_zero
+        )
+        is_single = tests < 2 or len(program.ridge) > min(tests + 1, FEW_VARIABLES - tests)
+        is_done = (outcome.termination.is_solved and is_single) or outcome.termination == Termination.TIME_LIMIT
         return not is_done and find_solver("ipopt").available()
 
     def _is_separable(self) -> bool:

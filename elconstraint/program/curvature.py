@@ -21,7 +21,7 @@ DAMPINGS = (1e-10, 1e-6)  # of the diagonal: unpenalised one-hot columns are col
 def damped_root(hessian: Array) -> Array | None:
     """Cholesky's R, or None where the matrix is indefinite."""
     correlation, scale = unit_diagonal(hessian)
-    for damping in DAMPINGS:
+    for damping in DAMPINGS if np.isfinite(scale).all() else ():
         correlation[np.diag_indices_from(correlation)] += damping
         with suppress(LinAlgError):
             return cholesky(correlation.T, check_finite=False) * scale

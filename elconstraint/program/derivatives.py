@@ -62,12 +62,14 @@ class TermSums:
                 pieces[k] = piece._replace(mean_gradient=mean_gradient, slope_sums=slope_sums)
         return SumsAtPoint(beta, points, pieces, np.concatenate([part[0] for part in parts]), jacobian)
 
-    def curvature(self, at: SumsAtPoint, nu: Array, convex: bool = False) -> Array:
+    def curvature(self, at: SumsAtPoint, nu: Array, convex: bool = False, rough: bool = False) -> Array:
         """The Hessian in β of the loss plus ν times the conditions' sums, where λ = 0. There it is X'WX alone.
 
-        With `convex`, the conditions may not take more than half of a row's weight away.
+        With `convex`, the conditions may not take more than half of a row's weight away. With `rough`, single
+        precision will do.
         """
-        return self.work.grams.sum(_gram, self._row_weights(at, nu, convex))
+        weights = self._row_weights(at, nu, convex)
+        return self.work.matrix.sum(Matrix.gram, weights, np.float32) if rough else self.work.grams.sum(_gram, weights)
 
     def curvature_diagonal(self, at: SumsAtPoint, nu: Array) -> Array:
         """The convex `curvature`'s diagonal and its last column."""

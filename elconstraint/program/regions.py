@@ -33,12 +33,12 @@ class Ellipsoid:
         self.lam, self.variance, self._equation, self._equation_jacobian = lam, variance, values[1:], jacobian[1:]
         self._whiten, pulled = inverse_root(variance), variance @ lam
         self.sums, self.jacobian = values[1:] + pulled, jacobian[1:]
-        self.spent = float(lam @ pulled)
-        if self.spent > 0:
-            self.jacobian = self.jacobian + np.outer(pulled / self.spent, jacobian[0] / 2 - lam @ self.jacobian)
+        spent = lam @ pulled
+        if spent > 0:
+            self.jacobian = self.jacobian + np.outer(pulled / spent, jacobian[0] / 2 - lam @ self.jacobian)
         self._inside = inside * min(bound, 1) ** 0.5
         self._over = values[0] + np.sum((self._equation @ self._whiten) ** 2) - (bound - self._inside)
-        remainder = values[0] - self.spent - 2 * lam @ self._equation
+        remainder = values[0] - spent - 2 * lam @ self._equation
         self._radius = np.sqrt(max(bound - self._inside - remainder, bound / 10))
 
     def is_met(self, binds: bool) -> bool:
@@ -72,7 +72,7 @@ class Ellipsoid:
 class Limits:
     """A Box near one point. It has no λ."""
 
-    lam, spent = np.empty(0), 0.0
+    lam = np.empty(0)
 
     def __init__(self, box: Box, inside: float, sums: Array, jacobian: Array) -> None:
         self.sums, self.jacobian = sums, jacobian
@@ -140,6 +140,12 @@ class Regions(NamedTuple):
 
     def are_met(self, nu: Array) -> bool:
         return all(region.is_met(own.any()) for region, own in zip(self.each, self.split(nu), strict=True))
+
+    def lam_after(self, step: Array) -> tuple[Array, float]:
+        """Newton's λ for this step, and the square of its distance from the present one."""
+        lams = [region.lam_after(step) for region in self.each]
+        drift = sum(region.length(lam - region.lam) ** 2 for region, lam in zip(self.each, lams, strict=True))
+        return np.concatenate([[], *lams]), drift
 
     def pull_in(self, free: Array, response: Array, guess: Array) -> Array:
         """The cheapest ν that brings free − response·ν into every region, taking them in turn."""

@@ -26,7 +26,7 @@ def reweighted(program: Program, state: State, deadline: float) -> tuple[State, 
             c.implied(program.work.scores(state.beta, c.score), trial[k]) if k in trial else c  # type: ignore[union-attr]
             for k, c in enumerate(program.conditions)
         ]
-        descent = Descent(program.under(*conditions), deadline, State(state.beta, np.empty(0), np.empty(0)))
+        descent = Descent(program.under(*conditions), deadline, State(state.beta))
         ended, steps = descent.run(SETTLED, 30, wald=True), steps + descent.steps
         gain = best - _objective(program, descent.state)
         if ended.is_solved and gain > 0:

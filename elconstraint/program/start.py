@@ -50,7 +50,7 @@ class Start(NamedTuple):
 def boundary_start(program: Program, beta: Array | None = None, deadline: float = np.inf) -> Start:
     """Begin at `beta` if one is known, as along a path."""
     descent, trace = prepared(program, beta, deadline)
-    first = State(descent.state.beta, np.empty(0), np.empty(0))
+    first = State(descent.state.beta)
     ended = advance(descent, trace, "descent")
     state = descent.state
     if program.conditions and not ended.is_solved and ended != Termination.TIME_LIMIT:
@@ -64,7 +64,7 @@ def boundary_start(program: Program, beta: Array | None = None, deadline: float 
         elif ended_wald.is_solved and len(state.nu) < len(program.ridge):
             state, steps = reweighted(program, state, deadline)
             trace.append(Step("reweighting", steps))
-    return Start(program.design.shifted(state.beta, -1), _guesses(descent, state, ended.is_solved), tuple(trace))
+    return Start(program.design.shifted(state.beta, -1), guesses(descent, state, ended.is_solved), tuple(trace))
 
 
 def rough_tolerance(program: Program) -> float:
@@ -75,9 +75,8 @@ def rough_tolerance(program: Program) -> float:
 def prepared(program: Program, beta: Array | None, deadline: float) -> tuple[Descent, list[Step]]:
     """Steps that are ready to run on all rows: from `beta`, or else from a sample's answer or the constant model."""
     if beta is not None:
-        shifted, known = program.design.shifted(beta), program.work.descended or State(beta, np.empty(0), np.empty(0))
-        is_same = np.allclose(shifted, known.beta, rtol=1e-12, atol=0) and program.work.descended
-        return Descent(program, deadline, known._replace(beta=known.beta if is_same else shifted)), []
+        known = program.work.descended or State(beta)
+        return Descent(program, deadline, known._replace(beta=program.design.shifted(beta))), []
     thinning = min(program.design.rows // max(SAMPLE_ROWS, ROWS_PER_COLUMN * len(program.ridge)), 20)
     if thinning < 4:
         return Descent(program, deadline), []
@@ -128,20 +127,20 @@ def _has_run_away(program: Program, beta: Array) -> bool:
     return not np.abs(beta[:-1] * program.design.encoding.scales).max() < LONG_STEP * program.target.unit
 
 
-def _guesses(descent: Descent, state: State, is_settled: bool) -> list[Guess]:
-    program, lams, guesses = descent.program, state.lam, []
+def guesses(descent: Descent, state: State, is_settled: bool) -> list[Guess]:
+    """From the multipliers ν. Unless the steps have settled on (8), λ is solved for."""
+    program, lams, found = descent.program, state.lam, []
     for k, (condition, nu) in enumerate(zip(program.conditions, by_condition(program, state.nu), strict=True)):
         if not isinstance(condition, Likelihood):
-            guesses.append(Guess(np.empty(0), nu * condition.sizes))
+            found.append(Guess(np.empty(0), nu * condition.sizes))
             continue
-        lam, lams = np.split(lams, [len(nu)])
         # At the optimum ν = 2·price·λ, and λ'Vλ is about the bound.
-        radius = np.sqrt(condition.bound)
+        (lam, lams), radius = np.split(lams, [len(nu)]), np.sqrt(condition.bound)
         pull = descent.here.regions.each[k].length(nu) if nu.any() else 0.0
         if not is_settled:
             scores = program.work.scores(state.beta, condition.score)
             lam, statistic = condition.solve(scores, nu * radius / pull if pull else None)
             lam = lam if np.isfinite(statistic) else 0 * lam
         price = pull / (2 * max(descent.here.regions.each[k].length(lam), radius / 10)) if pull else 0.0
-        guesses.append(Guess(lam, np.array([price])))
-    return guesses
+        found.append(Guess(lam, np.array([price])))
+    return found

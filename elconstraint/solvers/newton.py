@@ -2,14 +2,15 @@
 
 from numbers import Real
 
+from ..base.blocks import Array
 from ..base.errors import InputError, unknown
 from ..base.termination import Termination
 from ..program import Program
 from ..program.outcome import Step
-from ..program.start import prepared
+from ..program.start import guesses, prepared
 from . import Outcome, Request, Solver
 
-DEFAULTS = {"max_iter": 1000, "tol": 1e-9}  # `tol` is about twice the error that is left in the mean objective
+DEFAULTS = {"max_iter": 1000, "tol": 1e-8}  # `tol` is about twice the error that is left in the mean objective
 MESSAGES = {
     Termination.LOCALLY_OPTIMAL: "The Newton steps converged.",
     Termination.FAILED: "The Newton steps did not converge.",
@@ -31,7 +32,10 @@ def solve(program: Program, request: Request) -> Outcome:
     options = DEFAULTS | request.options
     descent, trace = prepared(program, request.start, request.deadline)
     ended = descent.run(options["tol"] * program.target.size, int(options["max_iter"]), exact=True)
+    prices: tuple[Array, ...] = ()
     if ended.is_solved:
         program.work.descended = descent.state
+        prices = tuple(guess.prices for guess in guesses(descent, descent.state, True))
     trace.append(Step("newton", descent.steps, ended))
-    return Outcome(program.design.shifted(descent.state.beta, -1), ended, descent.steps, MESSAGES[ended], tuple(trace))
+    beta = None if ended == Termination.FAILED else program.design.shifted(descent.state.beta, -1)
+    return Outcome(beta, ended, descent.steps, MESSAGES[ended], tuple(trace), prices)
