@@ -91,6 +91,23 @@ def test_l1_agrees_with_clarabel_on_collinear_categories(l2):
     assert (ours.coef == 0).sum() >= (theirs.coef.abs() < 1e-6).sum() >= 5
 
 
+@pytest.mark.filterwarnings("ignore::elconstraint.FairnessWarning")
+@pytest.mark.parametrize("score", ["probability", "decision"])
+def test_a_lasso_that_leaves_nothing_is_the_answer(score):
+    X, y, group = biased()
+    constraint = elc.EmpiricalLikelihood(score=score)
+    result = elc.Problem(X, y, sensitive_features=group, constraints=constraint, penalties=[elc.L1(1e4)]).solve()
+    assert result.termination == "optimal" and not result.coef.any()
+    assert result.predict_proba(X)[:, 1] == pytest.approx(y.mean())
+
+
+def test_a_threshold_on_many_rows_converges():
+    X, y, group = biased(rows=350_000, width=10)
+    result = elc.Problem(X, y, sensitive_features=group, constraints=elc.CovarianceThreshold(0.1)).solve("newton")
+    assert result.ok and result.iterations < 8
+    assert np.cov(group, result.decision_function(X), ddof=0)[0, 1] == pytest.approx(0.1, abs=1e-8)
+
+
 def test_bounds_agree_with_bounded_least_squares():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 30)) + rng.normal(size=(400, 1))
@@ -118,7 +135,8 @@ def test_very_wide_data_form_no_hessian(rows_multiplied, fit_intercept):
 
 
 def test_wide_data_give_ipopts_answer():
-    X, y, group = biased(rows=3000, width=450)
+    X, y, group = biased(rows=3000)
+    X = np.c_[X, np.random.default_rng(1).normal(size=(3000, 420)).cumsum(axis=1)]
     problem = elc.Problem(X, y, sensitive_features=group, constraints=PROBABILITIES)
     ours, theirs = problem.solve(), problem.solve("ipopt")
     assert ours.solver == "newton" and ours.objective == pytest.approx(theirs.objective, abs=1e-8)

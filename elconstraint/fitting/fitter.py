@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,12 +18,14 @@ from ..nlp.search import FEW_VARIABLES
 from ..program import Program
 from ..program.descent import State
 from ..program.losses import LOGISTIC
+from ..program.orthants import is_constant_best
 from ..program.outcome import Step
 from ..program.start import advance, prepared
 from ..solvers import Outcome, Request, find_solver
 from .verdict import SEPARABLE, Proof
 
 MANY_ROWS = 100_000
+ALL_AT_REST = "The L1 penalty or the monotone directions hold every coefficient at zero."
 ONLY_CONSTANT = "There are as many sensitive columns as features, and no model that passes beat the constant one."
 
 
@@ -66,6 +69,10 @@ class Fitter:
     def _is_too_wide(self) -> bool:
         return len(self.program.ridge) > MAX_DENSE_WIDTH
 
+    @cached_property
+    def _is_constant_best(self) -> bool:
+        return is_constant_best(self.program)
+
     def rough(self) -> Array:
         """Nearly the optimum without conditions, from Newton steps alone."""
         if self.known_rough is None:
@@ -89,6 +96,8 @@ class Fitter:
     def _fit(self, conditions: Sequence[Condition | None], start: Array | None) -> Outcome:
         program = self.program.under(*conditions)
         self.proof = Proof.CONVEX if program.convex else Proof.IF_SLACK if not self._solves else Proof.NONE
+        if all(condition.holds_at_zero for condition in program.conditions) and self._is_constant_best:
+            return Outcome(program.constant, Termination.OPTIMAL, message=ALL_AT_REST)  # where T is singular
         outcome = self._solve(program, start)
         if self._needs_search(program, outcome):
             self.solver = find_solver("ipopt")

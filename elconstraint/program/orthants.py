@@ -10,6 +10,7 @@ from scipy.optimize import nnls
 
 from ..base.blocks import Array
 from .curvature import damped_root
+from .derivatives import TermSums
 from .description import Program
 
 
@@ -26,6 +27,15 @@ class Orthants:
         """The side of zero that each coefficient keeps to. It is 0 for one that stays at rest, or never rests."""
         leaves = 1.0 * ((gradient < -self.lasso) & (self.upper > 0)) - ((gradient > self.lasso) & (self.lower < 0))
         return np.where(beta == 0, leaves, np.sign(beta)) * self.may_rest
+
+
+def is_constant_best(program: Program) -> bool:
+    """Whether L1 and the bounds hold every coefficient at zero, even without the conditions."""
+    orthants, beta = Orthants(program), program.constant
+    if not (program.smooth and orthants.may_rest[:-1].all()):
+        return False
+    at = TermSums(program.work, [program.target.term]).evaluate(beta, np.empty(0))
+    return not orthants.signs(beta, at.jacobian[0]).any()
 
 
 def stopped_at_zero(hessian: Array, target: Array, free: Array, signs: Array) -> Array:

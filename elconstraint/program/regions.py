@@ -74,10 +74,10 @@ class Limits:
 
     lam = np.empty(0)
 
-    def __init__(self, box: Box, inside: float, sums: Array, jacobian: Array) -> None:
+    def __init__(self, box: Box, unit: float, sums: Array, jacobian: Array) -> None:
         self.sums, self.jacobian = sums, jacobian
         self._lower, self._upper = box.lower * box.sizes, box.upper * box.sizes
-        self._noise = inside * box.spreads * np.sqrt(box.sizes)
+        self._noise = 1e-8 * unit * box.spreads * box.sizes  # a hundredth of what the verification allows
 
     def is_met(self, binds: bool) -> bool:
         over = np.maximum(self._lower - self.sums, self.sums - self._upper) / self._noise.clip(min=1e-300)
@@ -118,7 +118,7 @@ class Regions(NamedTuple):
             outputs, lams = sums.output_slices[terms], sums.lam_slices[terms]
             rows = np.arange(outputs[0].start, outputs[-1].stop)
             if not isinstance(condition, Likelihood):
-                each.append(Limits(condition, 1e-7 * unit, point.values[rows], point.jacobian[rows, :width]))
+                each.append(Limits(condition, unit, point.values[rows], point.jacobian[rows, :width]))
                 continue
             logs = [at.start for at in outputs]
             equation = np.setdiff1d(rows, logs, assume_unique=True)
