@@ -10,6 +10,7 @@ import pyomo.environ as pyo
 import pytest
 from general_models import MODELS, banana, control, diet, largest_box
 from pyomo import kernel, network
+from pyomo.scripting import pyomo_main
 from support import biased
 
 import elconstraint as elc
@@ -179,6 +180,8 @@ def test_result_from_reads_other_interfaces(interface):
 def test_the_pyomo_command(tmp_path):
     if "elconstraint" not in importlib.metadata.entry_points(group="pyomo.command").names:
         pytest.skip("needs the package installed")
+    if not hasattr(pyomo_main, "load_entry_points"):
+        pytest.importorskip("pkg_resources")  # through which older releases of Pyomo find plugins
     source = "import pyomo.environ as pyo\nmodel = pyo.ConcreteModel()\nmodel.x = pyo.Var(bounds=(4, 9))\n"
     (tmp_path / "m.py").write_text(source + "model.cost = pyo.Objective(expr=model.x)\n")
     command = [Path(sys.executable).with_name("pyomo"), "solve", "--solver=elconstraint", "--results-format=json"]

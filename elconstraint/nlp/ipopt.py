@@ -18,6 +18,7 @@ from .scaled import INSIDE, Scaled
 
 HOW_TO_GET = "Run `pip install casadi`, or `conda install -c conda-forge cyipopt`."
 BINDINGS = {"cyipopt": "ipopt_cyipopt", "casadi": "ipopt_casadi"}
+_absent: set[str] = set()  # a failed import takes a millisecond each time, and most users lack cyipopt
 
 # IPOPT's ApplicationReturnStatus, by number and by name.
 STATUSES = {
@@ -60,10 +61,12 @@ def _warm_start(push: float, barrier: float) -> dict[str, Any]:
 def binding_module(name: str | None = None) -> Any:
     """cyipopt where it imports, otherwise CasADi, or None if neither does."""
     for module in [choose("binding", name, BINDINGS)] if name else BINDINGS.values():
-        try:
-            return import_module(f".{module}", __package__)
-        except ImportError:
-            continue
+        if module not in _absent:
+            try:
+                return import_module(f".{module}", __package__)
+            except ImportError as error:
+                if error.name == "cyipopt":
+                    _absent.add(module)
     return None
 
 
