@@ -24,7 +24,9 @@ class AuditRows(NamedTuple):
 
     @property
     def mass(self) -> Array:
-        return weighted(np.ones(len(self.y)) if self.weights is None else self.weights, self.counts)
+        if self.weights is None:
+            return np.ones(len(self.y)) if self.counts is None else self.counts
+        return weighted(self.weights, self.counts)
 
     def where(self, chosen: Array) -> "AuditRows":
         return self if chosen.all() else take(self, np.flatnonzero(chosen))

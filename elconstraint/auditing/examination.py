@@ -17,7 +17,7 @@ from .groupings import Grouping
 from .inputs import AuditData, with_a_group
 from .joint import JointTest
 from .measures import DECISION_CRITERIA, MEASURES, MIX_DECISIONS, SCORE, SCORE_CRITERIA, SELECTION, SHARES
-from .parity import Dependence, Parity, measure_parity, parity_test
+from .parity import Dependence, Parity, measure_parity, parity_test, prepare
 from .subgroups import Subgroup, subgroups
 
 ALIKE = 0.8  # outcomes count as equally well known after both decisions down to this ratio of the shares known
@@ -121,11 +121,12 @@ class Examination:
     def tests(self) -> Tests:
         small_sample, dependence, tests = self.settings.small_sample, {}, {}
         parities: dict[str, Parity | None] = {}
+        prepared = prepare(self.data, self.basis)
 
         def test(names: tuple[str, ...], small_sample: bool) -> JointTest:
             for name in names:
                 if name not in parities and name not in self.unmeasurable:
-                    parities[name] = parity = measure_parity(self.data, self.basis, MEASURES[name])
+                    parities[name] = parity = measure_parity(prepared, MEASURES[name])
                     dependence.update({name: parity.dependence} if parity else {})
             return parity_test([parity for name in names if (parity := parities.get(name))], small_sample)
 

@@ -56,15 +56,32 @@ class Centred(NamedTuple):
 
     columns: Blocks[Any]
     centring: Any
-    widths: list[int]  # how many come from each sensitive column
     scatter: Array
     scale: Array  # its diagonal before centring
     covariances: Array  # with the residuals
 
 
-def measure_parity(data: AuditData, basis: Basis, measure: Measure) -> Parity | None:
+class Prepared(NamedTuple):
+    """What the parities of all measures share."""
+
+    data: AuditData
+    is_sparse: bool
+    rows: Blocks[AuditRows]
+    parts: Blocks[list[Any]]  # the basis of each sensitive column
+    known: Blocks[list[Array]]  # and the rows in which it is known
+    widths: list[int]
+
+
+def prepare(data: AuditData, basis: Basis) -> Prepared:
+    rows = data.cells.map(with_a_group, data.columns).keep()
+    parts = rows.map(basis.parts).keep()
+    widths = parts.collect(lambda own: [part.shape[0] for part in own])[0]
+    return Prepared(data, basis.is_sparse, rows, parts, rows.map(basis.known).keep(), widths)
+
+
+def measure_parity(prepared: Prepared, measure: Measure) -> Parity | None:
     """None for a measure that has no rows, like the precision of a model that selects no one."""
-    rows = data.cells.map(with_a_group, data.columns)
+    data, rows, widths = prepared.data, prepared.rows, prepared.widths
     strata = rows.sum(_stratum_sums, measure, data.strata)
     if not strata.mass.any():
         return None
@@ -72,16 +89,16 @@ def measure_parity(data: AuditData, basis: Basis, measure: Measure) -> Parity | 
         lambda block: (measure.quantity(block) - block.of_stratum(strata.means)) * measure.among(block)
     )
     variation = rows.sum(lambda block, r: block.by_stratum([block.mass * r * r], data.strata)[0], residuals)
-    centred = (_centre_sums if basis.is_sparse else _centre_rows)(rows, basis, measure, residuals, data.strata)
+    centred = (_centre_sums if prepared.is_sparse else _centre_rows)(prepared, measure, residuals)
     variance = None if isinstance(measure, Share) else float(variation.sum() / strata.mass.sum())
     terms = rows.map(_terms, centred.columns, residuals, measure, strata, variance).keep()
     importance = variation
-    if data.strata > 1 and not basis.is_sparse:
+    if data.strata > 1 and not prepared.is_sparse:
         precisions = quotient(np.ones(len(centred.scale)), centred.scatter.diagonal())
         importance = rows.sum(_information, terms, precisions, data.strata)
 
     dependence = {}
-    for column, end, width in zip(data.columns, np.cumsum(centred.widths), centred.widths, strict=True):
+    for column, end, width in zip(data.columns, np.cumsum(widths), widths, strict=True):
         own = slice(end - width, end)
         fitted, _ = quadratic_form(centred.scatter[own, own], centred.covariances[own], centred.scale[own])
         correlation = min(fitted / variation.sum(), 1) ** 0.5 if variation.any() else 0.0
@@ -110,15 +127,15 @@ def _stratum_sums(rows: AuditRows, measure: Measure, strata: int) -> Strata:
     return Strata(*rows.by_stratum([mass, mass * measure.quantity(rows), of_rows, of_clusters], strata))
 
 
-def _centre_rows(
-    rows: Blocks[AuditRows], basis: Basis, measure: Measure, residuals: Blocks[Array], strata: int
-) -> Centred:
+def _centre_rows(prepared: Prepared, measure: Measure, residuals: Blocks[Array]) -> Centred:
     """Each column minus its mean in the row's stratum, among the rows where it is known, and zero elsewhere."""
-    parts = rows.map(basis.parts)
-    counted = rows.map(lambda block: [known & measure.among(block) for known in basis.known(block)])
+    rows, parts, strata = prepared.rows, prepared.parts, prepared.data.strata
+    counted = rows.map(lambda block, known: [each & measure.among(block) for each in known], prepared.known)
 
     def totals(block: AuditRows, own: list[Array], masks: list[Array]) -> list[Array]:
-        masses = (block.mass * mask for mask in masks)
+        masses = [block.mass * mask for mask in masks]
+        if block.stratum is None:
+            return [np.append(mass.sum(), part @ mass)[:, None] for part, mass in zip(own, masses, strict=True)]
         return [block.by_stratum([mass, *(part * mass)], strata) for part, mass in zip(own, masses, strict=True)]
 
     means = [quotient(each[1:], each[0]) for each in rows.sum(totals, parts, counted)]
@@ -137,42 +154,34 @@ def _centre_rows(
     varies = scatter.diagonal() > DEPENDENT**2 * raw  # a constant column keeps only its mean's rounding
     if not varies.all():
         columns = columns.map(lambda block: block * varies[:, None])
-    widths = [len(each) for each in means]
-    return Centred(columns, None, widths, scatter * varies, scatter.diagonal() * varies, covariances)
+    return Centred(columns, None, scatter * varies, scatter.diagonal() * varies, covariances)
 
 
-def _centre_sums(
-    rows: Blocks[AuditRows], basis: Basis, measure: Measure, residuals: Blocks[Array], strata: int
-) -> Centred:
+def _centre_sums(prepared: Prepared, measure: Measure, residuals: Blocks[Array]) -> Centred:
     """The same, for sparse columns. Below them stand indicators of the strata, one set for each sensitive column."""
+    rows, strata = prepared.rows, prepared.data.strata
 
-    def raw(block: AuditRows) -> Any:
+    def raw(block: AuditRows, own: list[Any], masks: list[Array]) -> Any:
         stratum = np.zeros(len(block.y), np.intp) if block.stratum is None else block.stratum
-        below = [indicators(stratum, strata, known) for known in basis.known(block)]
-        return scale_rows(sparse.vstack([*basis.parts(block), *below], format="csc"), measure.among(block))
+        below = [indicators(stratum, strata, known) for known in masks]
+        return scale_rows(sparse.vstack([*own, *below], format="csc"), measure.among(block))
 
     def sums(block: AuditRows, columns: Any, r: Array) -> tuple[Any, Array]:
         heavy = scale_rows(columns, block.mass)
         return heavy @ columns.T, heavy @ r
 
-    columns = rows.map(raw).keep()
+    columns = rows.map(raw, prepared.parts, prepared.known).keep()
     gram, covariances = rows.sum(sums, columns, residuals)
-    widths = rows.collect(
-        lambda block: [part.shape[0] for part in basis.parts(block.where(np.arange(len(block.y)) < 1))]
-    )[0]
-    width, source, diagonal, entries = (
-        sum(widths),
-        np.repeat(np.arange(len(widths)), widths),
-        gram.diagonal(),
-        gram.tocoo(),
-    )
+    width, diagonal, entries = sum(prepared.widths), gram.diagonal(), gram.tocoo()
+    source = np.repeat(np.arange(len(prepared.widths)), prepared.widths)
+    # A column's sum in a stratum is its product with that stratum's indicator, in the set that belongs to its source.
     own = entries.row < width
     own[own] = source[entries.row[own]] == (entries.col[own] - width) // strata
     means = quotient(entries.data[own], diagonal[entries.col[own]])
     places = np.append(np.arange(width), entries.row[own]), np.append(np.arange(width), entries.col[own])
     centring = sparse.csr_array((np.append(np.ones(width), -means), places), shape=(width, len(diagonal)))
     scatter = (centring @ gram @ centring.T).toarray()
-    return Centred(columns, centring, widths, scatter, diagonal[:width], centring @ covariances)
+    return Centred(columns, centring, scatter, diagonal[:width], centring @ covariances)
 
 
 def _terms(
