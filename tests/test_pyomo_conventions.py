@@ -199,6 +199,13 @@ def test_added_constraints_reach_the_summary_and_the_file(tmp_path):
     assert "ordered: theta[x0] <= theta[x1]" in summary and "theta[x3] <= 0.5" in summary
 
 
+def test_an_added_sum_does_not_quote_the_rows():
+    model = PROBLEM.to_pyomo()
+    model.budget = pyo.Constraint(expr=elconstraint.pyomo.mean_score(model.margins) <= 0.4)
+    solve(model)
+    assert PROBLEM.result_from(model).setting["added_constraints"] == ["budget: (a long expression) <= 0.4"]
+
+
 def test_no_private_name_of_pyomo_is_needed():
     code = (
         "import pyomo.environ, pyomo.repn.ampl as writer; del writer._operator_handles; import elconstraint as elc;"

@@ -140,6 +140,16 @@ def test_branch_and_bound_is_silent_and_survives_ctrl_c(monkeypatch, capfd):
     assert pyo.value(model.cost) == pytest.approx(best) and capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(
+    ("bounds", "ending"), [((3, 1), "infeasible"), ((0.2, 0.8), "infeasible"), ((None, 5), "unbounded")]
+)
+def test_an_integer_without_a_best_value(bounds, ending):
+    model = pyo.ConcreteModel()
+    model.x = pyo.Var(domain=pyo.Integers, bounds=bounds)
+    model.cost = pyo.Objective(expr=model.x)
+    assert solve(model).solver.termination_condition == ending
+
+
 def rates(decisions):
     return sorted(decisions[group == GROUP].mean() for group in (0, 1))
 
@@ -220,6 +230,8 @@ def test_other_solvers_and_clones_follow_the_level():
     model.alpha, model.c = pyo.Param(mutable=True, initialize=0.05), pyo.Param(mutable=True, initialize=0.1)
     model.test = fair.constrain(z, GROUP, elc.EmpiricalLikelihood(model.alpha))
     model.box = fair.constrain(z, GROUP, elc.CovarianceThreshold(model.c))
+    with pytest.raises(elc.InputError, match="not the expression alpha/2"):
+        fair.constrain(z, GROUP, elc.EmpiricalLikelihood(model.alpha / 2))
     copy = model.clone()
     copy.alpha, copy.c = 0.01, 0.3
     assert (model.test.chi2.ub, copy.test.chi2.ub) == pytest.approx((3.841459, 6.634897))

@@ -26,13 +26,17 @@ MORE_NODES = 200  # about as much work again
 GRACE = 1.0  # seconds past the time limit in which the best point is verified
 PROVED = "Every branch was closed, which proves a global optimum only if the model is convex."
 BEST_SO_FAR = "The variables hold the best feasible point found."
+EMPTY_RANGE = "The bounds of a variable leave it no value."
 NONE_FOUND = "No feasible point was found."
 
 
 def solve_with_integers(
     problem: Scaled, engine: Ipopt, starts: stages.Starts, options: dict[str, Any]
 ) -> tuple[Run, list[Step]]:
-    deadline = engine.deadline
+    deadline, whole, (lower, upper) = engine.deadline, problem.functions.integer, problem.bounds
+    problem.bounds = np.where(whole, [np.ceil(lower - FEASIBLE), np.floor(upper + FEASIBLE)], problem.bounds) + 0.0
+    if np.greater(*problem.bounds).any():  # Bonmin would report success
+        return Run(starts.x, 0 * problem.row_scale, 0 * starts.x, Termination.INFEASIBLE, EMPTY_RANGE, 0), []
     root, trace = stages.solve(problem, engine, starts._replace(own=None))
     problem.exact = True
     tree = root._replace(x=np.full_like(root.x, np.nan))
@@ -42,7 +46,7 @@ def solve_with_integers(
         tree = branch_and_bound(problem, x, options, deadline, engine.tee)
         trace.append(Step("branch and bound", tree.iterations, tree.message))
         points = [tree.x, *second_look(problem, root, tree, options, deadline, trace)]
-    whole, engine = problem.functions.integer, copy(engine)
+    engine = copy(engine)
     engine.deadline += GRACE
     points = [x for x in (*points, starts.own) if x is not None and np.abs(x - x.round())[whole].max() < FEASIBLE]
     runs = [run for x in points if (run := _with_integers_fixed(problem, engine, x, trace))]
@@ -52,7 +56,7 @@ def solve_with_integers(
         return tree._replace(x=x, termination=termination, message=f"{tree.message}. {NONE_FOUND}"), trace
     best = min(runs, key=lambda run: problem.objective(run.x))
     finished = tree.termination == SOLVED
-    termination = tree.termination if finished or tree.termination.is_limit else Termination.FAILED
+    termination = Termination.FAILED if tree.termination == Termination.INFEASIBLE else tree.termination
     return best._replace(
         termination=termination, message=f"{tree.message}. {PROVED if finished else BEST_SO_FAR}"
     ), trace

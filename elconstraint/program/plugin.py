@@ -44,6 +44,8 @@ def apply_constraint(population: Population, constraint: Constraint) -> AppliedC
     """Its level is not read, since it may be a parameter that has no value yet."""
     if not isinstance(constraint, Constraint):
         raise InputError(f"Expected a constraint such as EmpiricalLikelihood(0.05), not {constraint!r}.")
+    if constraint.has_mutable_level and not hasattr(type(constraint.level), "value"):
+        raise InputError(f"A level must be a number or a parameter itself, not the expression {constraint.level}.")
     if constraint.procedure:
         raise InputError(
             f"{type(constraint).__name__} takes a series of fits, so it is not one model. Use Problem.solve()."

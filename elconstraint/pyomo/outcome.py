@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyomo.environ as pyo
+from pyomo.core.expr import sizeof_expression
 
 from ..base.termination import Termination
 from ..program import Outcome, Program
@@ -12,7 +13,7 @@ from .model import read_beta
 from .solver import termination_of
 
 TOLERANCE = 1e-5
-LONGEST_TEXT = 200
+LONGEST_TEXT = 160
 # The terminations of `pyomo.contrib.solver` and of APPSI, by name.
 NEWER_CONDITIONS = {
     **dict.fromkeys(["convergenceCriteriaSatisfied", "optimal"], Termination.LOCALLY_OPTIMAL),
@@ -43,12 +44,12 @@ def read_outcome(model: Any, program: Program, results: Any) -> tuple[Outcome, s
 
 def added_constraints(model: Any) -> list[str]:
     """What the user has added to a model from `to_pyomo`: constraints, bounds, fixed values and domains, as text."""
-    ours = {id(each) for each in model._built_constraints}
-    added = [f"{each.name}: {each.expr}" for each in _constraints(model) if id(each) not in ours]
+    ours = {id(each) for each in getattr(model, "_built_constraints", ())}
+    added = [f"{each.name}: {_as_text(each)}" for each in _constraints(model) if id(each) not in ours]
     for block in model.block_data_objects(active=True):
-        if hasattr(block, "_fairness") and not any(block is each.block for each in model._built_blocks):
+        if hasattr(block, "_fairness") and not any(block is each.block for each in getattr(model, "_built_blocks", ())):
             added.append(f"{block.name}: a fairness constraint on {', '.join(getattr(block, 'columns', ()))}")
-    for variable, bounds, fixed in model._built_variables:
+    for variable, bounds, fixed in getattr(model, "_built_variables", ()):
         if variable.fixed and not fixed:
             added.append(f"{variable.name} == {variable.value}")
         elif variable.bounds != bounds:
@@ -56,7 +57,15 @@ def added_constraints(model: Any) -> list[str]:
             added.append(" <= ".join(str(each) for each in (lower, variable.name, upper) if each is not None))
         if not variable.is_continuous():
             added.append(f"{variable.name} is a whole number")
-    return [text if len(text) <= LONGEST_TEXT else f"{text[: LONGEST_TEXT - 50]} ... {text[-45:]}" for text in added]
+    return added
+
+
+def _as_text(constraint: Any) -> str:
+    """A long one is not quoted even in part, since a sum in plain algebra spells out the data's rows."""
+    if sizeof_expression(constraint.body) < LONGEST_TEXT and len(text := str(constraint.expr)) <= LONGEST_TEXT:
+        return " ".join(text.split())
+    parts = (constraint.lb, "(a long expression)", constraint.ub)
+    return " <= ".join(str(each) for each in parts if each is not None)
 
 
 def _by_newer_results(results: Any) -> tuple[Termination, str]:
