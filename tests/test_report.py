@@ -87,7 +87,7 @@ def test_the_pages_say_what_was_found(subjects, files, people):
     assert f"a gap of {100 * (selected[SCRIPT] - selected['most']):+.1f} points" in text["audit"]
     assert f"right on {(subjects['result'].predict(X) == y).mean():.1%}" in text["result"]
     gaps = subjects["comparison"].table["dp_gap"]
-    assert f"{gaps[0]:.3f}" in text["comparison"].partition("Findings")[0].partition("The unconstrained model has")[2]
+    assert f"from {gaps[0]:.3f} to {gaps.min():.3f}" in text["comparison"]
 
 
 def test_the_notebook_view_is_escaped(subjects):
