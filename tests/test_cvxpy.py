@@ -345,3 +345,12 @@ def test_a_point_that_stops_short_of_its_bound_is_not_called_optimal():
         sequence = ConvexSequence(ConvexSolver("CLARABEL", {}, np.inf), cp.Minimize(loss), [], [stand_in])
         statuses.append(sequence.run(None, 100))
     assert statuses == [cp.OPTIMAL, cp.OPTIMAL_INACCURATE]
+
+
+def test_many_groups():
+    X, y, group = biased(rows=1500, width=4)
+    groups = [f"g{k}" for k in 8 * group + np.arange(1500) % 8 + 16 * (np.arange(1500) % 3)]
+    problem = elc.Problem(X, y, sensitive_features=groups, constraints=FAIR)
+    result, other = problem.solve("clarabel"), problem.solve("ipopt")
+    assert result.ok and result.objective == pytest.approx(other.objective, abs=1e-5)
+    assert result.constraints[0].price == pytest.approx(other.constraints[0].price, rel=0.02)

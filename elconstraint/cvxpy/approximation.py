@@ -26,7 +26,7 @@ DUST = 1e-7  # margins that have shrunk to this share of their first range are t
 def linear_sums(margins: Any, condition: Condition, moments: list[Moment], anchor: Array, mix: Array) -> Any:
     """mix · Σ g for the columns of `moments` and the condition's score, to first order in the margins."""
     blocks = [gathered(moment.rows) for moment in moments]
-    by_score = np.vstack([weighted(rows.columns, rows.counts) for rows in blocks])
+    by_score = np.vstack([weighted(np.asarray(rows.columns), rows.counts) for rows in blocks])
     if isinstance(condition, JointLikelihood):
         sums, by_margin = condition.tangent(by_score, anchor)
     else:
