@@ -17,8 +17,7 @@ from ..fairness.moments import gathered
 from .fitter import Fitter
 
 MOST_COLUMNS, MOST_ROWS = 16, 50_000  # past these the search is slow, and the smooth fit has room enough
-POPULATION, GENERATIONS = 48, 200
-RAMP = 0.25  # in spreads: decisions are blurred this far, so that single rows do not steer the search
+POPULATION, GENERATIONS = 48, 120
 PENALTY = 0.05  # in accuracy, for each whole room by which a region is missed
 
 
@@ -42,8 +41,7 @@ def fair_directions(fitter: Fitter, regions: Sequence[Condition], free: Array, c
         lower[np.isfinite(program.bounds).any(axis=0)] = 0
 
     def cost(points: Array) -> Array:
-        points = np.vstack([points[:-1] / np.linalg.norm(points[:-1], axis=0), side * points[-1]]).astype(np.float32)
-        decided = (0.5 + (scaled @ points[:-1] - points[-1]) / RAMP).clip(0, 1)
+        decided = (scaled @ points[:-1].astype(np.float32) > side * points[-1].astype(np.float32)).astype(np.float32)
         excess = sum((screen(decided) - 1).clip(min=0) for screen in screens)
         return PENALTY * excess - gains.astype(np.float32) @ decided
 
