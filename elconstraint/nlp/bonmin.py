@@ -96,7 +96,7 @@ def branch_and_bound(problem: Scaled, x: Array, options: dict[str, Any], deadlin
         "pass_nonlinear_variables": False,
         "pass_nonlinear_constraints": False,
     }  # callbacks hide which they are
-    with CASADI_LOCK, deferred_interrupt(problem), nullcontext() if tee else redirect_stdout(_Muted()):  # type: ignore[type-var]
+    with CASADI_LOCK, deferred_interrupt(problem), nullcontext() if tee else redirect_stdout(_Muted()):
         watched: Any = _Watched(problem, deadline)
         try:
             attempt = Attempt(x, None, problem.bounds, problem.row_bounds)

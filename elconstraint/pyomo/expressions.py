@@ -201,8 +201,8 @@ def margins(
     if gaps := [feature.name for feature in design.encoding.numeric if feature.missing]:
         raise InputError(f"Column {listing(gaps)} of X has missing values. Fill them in first.")
     names = design.encoding.names
-    keyed = isinstance(theta, Mapping | pd.Series | pyo.Component)
-    given = {str(key): value for key, value in (theta.items() if keyed else enumerate(theta))}
+    pairs = theta.items() if isinstance(theta, Mapping | pd.Series | pyo.Component) else enumerate(theta)
+    given = {str(key): value for key, value in pairs}
     if design.encoding.named and set(names) <= set(given):
         coefficients = [given[name] for name in names]
     elif len(given) != len(names) or (design.encoding.named and set(names) & set(given)):

@@ -12,7 +12,7 @@ def solve_vectorized(program: Program, request: Request, engine: Engine) -> Outc
     # A calibration solves one program many times under other conditions, so its model is compiled once.
     earlier, solver = program.work.compiled or (None, None)
     program.work.compiled = None  # a solve that raises leaves nothing half changed
-    if earlier is not None and _differ_in_conditions_only(earlier, program):
+    if earlier and solver and _differ_in_conditions_only(earlier, program):
         solver.set_conditions(solver.model._built_blocks, program.conditions)
         set_start(solver.model, start)
     else:
