@@ -55,11 +55,12 @@ def solve_with_integers(
         x = starts.x if starts.own is None else starts.own
         return tree._replace(x=x, termination=termination, message=f"{tree.message}. {NONE_FOUND}"), trace
     best = min(runs, key=lambda run: problem.objective(run.x))
-    finished = tree.termination == SOLVED
-    termination = Termination.FAILED if tree.termination == Termination.INFEASIBLE else tree.termination
-    return best._replace(
-        termination=termination, message=f"{tree.message}. {PROVED if finished else BEST_SO_FAR}"
-    ), trace
+    # The tree's own point may have failed its verification, which leaves only the user's start.
+    finished = tree.termination == SOLVED and stages.is_as_low(problem, best.x, tree.x)
+    stopped_early = tree.termination.is_limit or tree.termination == Termination.UNBOUNDED
+    termination = tree.termination if finished or stopped_early else Termination.FAILED
+    message = f"{tree.message}. {PROVED if finished else BEST_SO_FAR}"
+    return best._replace(termination=termination, message=message), trace
 
 
 def second_look(

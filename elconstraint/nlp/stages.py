@@ -181,7 +181,7 @@ def _no_worse(search: Search, own: Array | None, run: Run) -> Run:
     if own is None or run.termination == Termination.UNBOUNDED or not _improves(search.problem, own, run):
         return run
     x, feasible = search.completed(own)
-    if not feasible or (search.completed(run.x)[1] and not _is_lower(search.problem, x, run.x)):
+    if not feasible or (search.completed(run.x)[1] and is_as_low(search.problem, run.x, x)):
         return run
     termination = run.termination if run.termination.is_limit else Termination.FAILED
     return Run(x, 0 * run.y, 0 * x, termination, f"{KEPT_START} {run.message}", 0)
@@ -189,13 +189,13 @@ def _no_worse(search: Search, own: Array | None, run: Run) -> Run:
 
 def _improves(problem: Scaled, x: Array, run: Run) -> bool:
     """Whether x, if it is feasible, may be the better answer."""
-    return run.termination != SOLVED or _is_lower(problem, x, run.x)
+    return run.termination != SOLVED or not is_as_low(problem, run.x, x)
 
 
-def _is_lower(problem: Scaled, x: Array, other: Array) -> bool:
-    """By more than the tolerances on the constraints can explain."""
-    theirs = problem.objective(other)
-    return not problem.objective(x) >= theirs - 10 * FEASIBLE * max(1, abs(theirs))
+def is_as_low(problem: Scaled, x: Array, other: Array) -> bool:
+    """Whether the objective at x is no higher, but for what the tolerances on the constraints can explain."""
+    ours = problem.objective(x)
+    return problem.objective(other) >= ours - 10 * FEASIBLE * max(1, abs(ours))
 
 
 def _joint_from(search: Search, relaxed: Run, shares: Array) -> Run:
