@@ -1,5 +1,7 @@
 """Default fits beside scikit-learn, fairlearn, scikit-lego and hand-written CVXPY."""
 
+from functools import partial
+
 import cvxpy as cp
 import inputs
 import numpy as np
@@ -8,38 +10,52 @@ from sklearn.linear_model import LogisticRegression
 
 import elconstraint as elc
 
+DEFAULT, PROBABILITY = {"must": 1, "aim": 0.5}, {"must": 0.6, "aim": 0.3}
 
-def fair_fit(X, y, S, budget=6.0):
-    """The default fit, checked by testing its predictions anew."""
-    ours = timed(lambda: elc.Problem(X, y, sensitive_features=S).solve(), budget)
-    p_value = elc.covariance_test(ours.value.predict_proba(X)[:, 1], S).p_value
-    assert ours.value.ok and p_value > 0.05 - 1e-5 and (p_value < 0.05 + 1e-5 or not ours.value.constraints[0].active)
+
+def fair_fit(X, y, S, score=None, budget=3.0, **more):
+    """A fit under the 5% test, checked by testing its predictions anew. They must pass, and end near the bound."""
+    constraint = elc.EmpiricalLikelihood(score=score)
+    ours = timed(lambda: elc.Problem(X, y, sensitive_features=S, constraints=constraint, **more).solve(), budget)
+    scores = ours.value.predict_proba(X)[:, 1] if score else ours.value.predict(X).astype(float)
+    p_value = elc.covariance_test(scores, S).p_value
+    assert ours.value.ok and 0.05 - 1e-6 < p_value < (0.05 + 1e-5 if score else 0.2), p_value
     return ours
 
 
-def on_table(job, X, y, S, dense=True, **targets):
-    ours = fair_fit(X, y, S)
-    row(job, ours, *fastest_sklearn(formats(lambda as_sparse: inputs.one_hot(X, as_sparse), dense), y), **targets)
+def both_scores(name, data, peer):
+    ours = fair_fit(*data)
+    row(f"Default, {name}", ours, *peer, **DEFAULT)
+    row(f"Probabilities, {name}", fair_fit(*data, "probability"), *peer, **PROBABILITY)
     return ours
 
 
-def on_matrix(job, X, y, S, solvers=("newton-cholesky", "lbfgs"), **targets):
-    row(job, fair_fit(X, y, S), *fastest_sklearn({"as given": lambda: X}, y, solvers), **targets)
+def on_table(X, y, dense=True, solvers=("newton-cholesky", "lbfgs")):
+    return fastest_sklearn(formats(lambda as_sparse: inputs.one_hot(X, as_sparse), dense), y, solvers)
+
+
+def on_matrix(X, y, solvers=("newton-cholesky", "lbfgs")):
+    return fastest_sklearn({"as given": lambda: X}, y, solvers)
+
+
+def shape(name, data, peer, must, aim):
+    """The targets are for probabilities."""
+    theirs = peer(*data[:2])
+    row(f"Probabilities, {name}", fair_fit(*data, "probability"), *theirs, must, aim)
+    row(f"Default, {name}", fair_fit(*data, budget=1.5), *theirs)
 
 
 def adult():
     from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 
     X, y, S = inputs.adult()
-    ours = on_table("EL, Adult", X, y, S, must=1, aim=0.5)
+    ours = both_scores("Adult", (X, y, S), on_table(X, y))
     matrices = [inputs.one_hot(X, as_sparse) for as_sparse in (False, True)]
-    problem, newton = elc.Problem(X, y, sensitive_features=S), LogisticRegression(solver="newton-cholesky")
-    plain = min(timed(lambda matrix=matrix: newton.fit(matrix, y)).seconds for matrix in matrices)
-    row("EL, Adult, `solve()` alone", timed(lambda: problem.solve("ipopt")), "newton-cholesky, fit alone", plain, 3)
+    newton = LogisticRegression(solver="newton-cholesky")
     reduction = timed(
         lambda: ExponentiatedGradient(newton, DemographicParity()).fit(matrices[0], y, sensitive_features=S)
     )
-    row("EL, Adult", ours, "fairlearn ExponentiatedGradient", reduction.seconds, 1 / 20, 1 / 50)
+    row("Default, Adult", ours, "fairlearn ExponentiatedGradient", reduction.seconds, 1 / 20, 1 / 50)
 
     zafar = timed(lambda: elc.Problem(X, y, sensitive_features=S, constraints=elc.CovarianceThreshold(0.01)).solve())
     scales = zafar.value.model.encoding.scales
@@ -70,26 +86,64 @@ def german():
     zafar = timed(lambda: elc.Problem(X, y, sensitive_features=S, constraints=elc.CovarianceThreshold(0.01)).solve())
     assert abs(np.cov(S == "male", zafar.value.decision_function(X), ddof=0)[0, 1] - 0.01) < 1e-7
     row("Zafar, German credit", zafar, "scikit-lego", theirs, 1 / 10, 1 / 25)
-    row("EL, German credit", on_table("EL, German credit", X, y, S), "scikit-lego", theirs, 1 / 10, 1 / 25)
+    row("Default, German credit", fair_fit(X, y, S), *on_table(X, y))
 
 
 def acs():
-    on_table("EL, ACS, 1.4 million rows", *inputs.acs(), dense=False, must=1, aim=0.5)
+    data = inputs.acs()
+    both_scores("ACS, 1.4 million rows", data, on_table(*data[:2], dense=False))
 
 
 def dense():
-    on_matrix("EL, dense 10⁶ × 100 (X is 800 MB)", *inputs.dense(10**6, 100), must=1, aim=0.5)
+    data = inputs.dense(10**6, 100)
+    both_scores("dense 10⁶ × 100 (X is 800 MB)", data, on_matrix(*data[:2]))
+
+
+def heavy_tails():
+    shape("heavy tails 30,000 × 20, sex and age", inputs.amounts(30_000, 20), on_table, 1, 0.5)
+
+
+def wide():
+    shape("wide 10,000 × 1,000", inputs.dense(10_000, 1000), on_matrix, 2, 1)
 
 
 def sparse():
     # One Newton step of scikit-learn's takes longer here than its whole L-BFGS fit.
-    on_matrix("EL, sparse 10⁶ × 2,000", *inputs.bag_of_words(10**6, 2000), solvers=("lbfgs",), must=3, aim=1)
+    shape("sparse 10⁶ × 2,000", inputs.bag_of_words(10**6, 2000), partial(on_matrix, solvers=["lbfgs"]), 1.5, 0.8)
 
 
-def shapes():
-    on_matrix("EL, dense 10⁵ × 100", *inputs.dense(10**5, 100))
-    on_matrix("EL, wide 10,000 × 1,000", *inputs.dense(10_000, 1000))
-    on_matrix("EL, tall 5·10⁶ × 10", *inputs.dense(5 * 10**6, 10))
-    on_matrix("EL, float32 300,000 × 100", *inputs.dense(300_000, 100, np.float32))
-    on_matrix("EL, ten groups, 200,000 × 50", *inputs.dense(200_000, 50, groups=10))
-    on_table("EL, 25 text columns, 200,000 rows", *inputs.categories(200_000, 25), dense=False)
+def levels():
+    peer = partial(on_table, dense=False, solvers=["newton-cg", "lbfgs"])
+    shape("200,000 rows, a category of 30,000 levels", inputs.many_levels(200_000, 30_000), peer, 3, 1)
+
+
+def tall():
+    shape("tall 5·10⁶ × 10", inputs.dense(5 * 10**6, 10), on_matrix, 1, 0.5)
+
+
+def float32():
+    shape("float32 300,000 × 100", inputs.dense(300_000, 100, np.float32), on_matrix, 1, 0.5)
+
+
+def ten_groups():
+    shape("ten groups, 200,000 × 50", inputs.dense(200_000, 50, groups=10), on_matrix, 1, 0.5)
+
+
+def groups():
+    for name, score in (("Default", None), ("Probabilities", "probability")):
+        two = fair_fit(*inputs.many_groups(50_000, 2), score, 1).seconds
+        for job, sizes in (("200 groups", (200, 1)), ("10 sensitive columns", (2, 10))):
+            ours = fair_fit(*inputs.many_groups(50_000, *sizes), score, 2)
+            row(f"{name}, {job}, 50,000 × 20", ours, "the same with 2 groups", two, 20, 5)
+    X, y, S = inputs.many_groups(1_000_000, 200)
+    problem = elc.Problem(X, y, sensitive_features=S)
+    cut_short = timed(lambda: problem.solve(time_limit=1), 0)
+    assert cut_short.value.termination == "time_limit" or cut_short.value.ok
+    row("`time_limit=1`, 200 groups, 10⁶ rows", cut_short, "the limit", 1, 2)
+
+
+def l1():
+    data = inputs.adult()
+    ours = fair_fit(*data, penalties=[elc.L1(5)], l2=0)
+    assert 0.3 < (ours.value.coef == 0).mean() < 0.9
+    row("L1, Adult", ours, "the same with a ridge", fair_fit(*data).seconds, 4, 2)

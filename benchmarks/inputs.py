@@ -90,3 +90,28 @@ def many_levels(rows, levels):
     X = pd.DataFrame(dense(rows, 10)[0]).add_prefix("x")
     effects = rng.normal(size=(levels, 3))[codes.astype(int)]
     return X.assign(postcode=pd.Series(codes.astype(int)).map("P{}".format)), *_outcome(np.c_[X, effects], rng, 2)
+
+
+def many_groups(rows, groups, columns=1):
+    """Twenty features, whose means differ between the groups of each sensitive column along three directions."""
+    rng = np.random.default_rng(0)
+    X, codes = rng.normal(size=(rows, 20)), rng.integers(0, groups, (columns, rows))
+    weights = rng.normal(size=20)
+    for code in codes:
+        X += (rng.normal(size=(groups, 3)) @ (rng.normal(size=(3, 20)) + weights) * 0.2 / columns**0.5)[code]
+    return X, X @ weights / 3 + rng.logistic(size=rows) > 0, pd.DataFrame(codes.T.astype(str)).add_prefix("s")
+
+
+def loans(rows):
+    """Eight numbers, one with gaps, four categories, three groups, and an outcome that is not linear in them."""
+    rng = np.random.default_rng(rows)
+    group = rng.choice(3, rows, p=[0.6, 0.3, 0.1])
+    z = rng.normal(size=(8, rows)) - np.outer(np.linspace(0.5, 0, 8), group)
+    table = pd.DataFrame({"income": np.exp(10 + z[0] / 2).round(), "debt": np.exp(8 - z[1]).round()})
+    table = table.assign(**{f"ratio_{j}": z[j].round(3) for j in range(2, 8)})
+    table["ratio_7"] = table["ratio_7"].mask(rng.random(rows) < 0.1)
+    margin = np.tanh(z[0]) + z[1] / 2 - z[2] ** 2 / 3 + z[6] + rng.logistic(size=rows)
+    for name, levels in {"purpose": 6, "region": 12, "employer": 40, "branch": 100}.items():
+        codes = (levels * rng.random(rows) ** 2).astype(int)
+        table[name], margin = np.char.add(name[0], codes.astype(str)), margin + np.sin(codes) / 3
+    return table.assign(group=np.array(["a", "b", "c"])[group], repaid=(margin > -0.5).astype(int))

@@ -1,19 +1,15 @@
 """Each interface that users call, beside the plain fit or its nearest peer."""
 
-import subprocess
 import sys
 import tempfile
 from itertools import pairwise
-from pathlib import Path
 
-import cvxpy as cp
 import inputs
 import numpy as np
 import pyomo.environ as pyo
-from measure import Timed, row, timed
+from measure import process, row, shell, timed
 
 import elconstraint as elc
-import elconstraint.cvxpy
 import elconstraint.pyomo
 
 
@@ -52,31 +48,36 @@ def plugins():
     assert estimator.value.result_.loss == plain.value.loss
     row("Estimator, Adult", estimator, "`Problem(...).solve()`", plain.seconds)
 
-    matrix = inputs.one_hot(X, True)
 
-    def through_cvxpy(constraint):
-        theta = cp.Variable(matrix.shape[1])
-        z = matrix @ theta + cp.Variable()
-        loss = cp.sum(cp.logistic(cp.multiply(np.where(y, -1, 1), z))) + cp.sum_squares(theta) / 2
-        problem = cp.Problem(cp.Minimize(loss), elc.cvxpy.constrain(z, S, constraint))
-        problem.solve(method="elconstraint", solver=cp.CLARABEL)
-        assert problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) and all(c.value(1e-6) for c in problem.constraints)
-
-    zafar = timed(lambda: through_cvxpy(elc.CovarianceThreshold(0.01))).seconds
+def clarabel():
+    X, y, S = inputs.adult()
+    problem = elc.Problem(X, y, sensitive_features=S)
+    zafar = timed(lambda: problem.with_constraints(elc.CovarianceThreshold(0.01)).solve("clarabel"))
     for score in ("margin", "probability"):
-        ours = timed(lambda score=score: through_cvxpy(elc.EmpiricalLikelihood(score=score)))
-        row(f"EL on the {score} in a CVXPY model, Adult", ours, "Zafar in the same model", zafar, 8)
+        tested = problem.with_constraints(elc.EmpiricalLikelihood(score=score))
+        ours = timed(lambda tested=tested: tested.solve("clarabel"))
+        assert zafar.value.ok and ours.value.ok and abs(ours.value.objective - tested.solve().objective) < 1e-5
+        row(f'`solver="clarabel"`, EL on the {score}, Adult', ours, "Zafar by Clarabel", zafar.seconds, 2.5, 1.5)
 
 
 def path():
-    X, y, S = inputs.adult()
-    single = timed(lambda: elc.Problem(X, y, sensitive_features=S).solve())
+    (X, y, S), test = inputs.adult(), inputs.adult("test")
+    for score in ("decision", "probability"):
+        levels = [elc.EmpiricalLikelihood(alpha, score=score) for alpha in np.linspace(0.01, 0.96, 20)]
 
-    X_test, y_test, S_test = inputs.adult("test")
-    path = {"score": "probability", "alphas": np.linspace(0.01, 0.96, 20), "thresholds": [], "progress": False}
-    twenty = timed(lambda: elc.compare(X, y, sensitive_features=S, test=(X_test, y_test, S_test), **path), 6)
-    assert twenty.value.table["accuracy"].notna().all()
-    row("`compare` on a 20-point path, Adult", twenty, "one fit", single.seconds, 6)
+        def walk(levels):
+            problem, results = elc.Problem(X, y, sensitive_features=S, constraints=[]), [None]
+            for level in levels:
+                results.append(problem.with_constraints(level).solve(start=results[-1]))
+            return results[1:]
+
+        single, twenty = timed(lambda levels=levels: walk(levels[1:2])), timed(lambda levels=levels: walk(levels))
+        assert all(result.ok for result in twenty.value) and twenty.value[0].objective < twenty.value[-1].objective
+        row(f"A 20-point path on the {score}, Adult", twenty, "one fit", single.seconds, 6, 4)
+    path = {"score": "probability", "alphas": [level.alpha for level in levels], "thresholds": [], "progress": False}
+    compared = timed(lambda: elc.compare(X, y, sensitive_features=S, test=test, **path))
+    assert compared.value.table["accuracy"].notna().all()
+    row("The latter by `compare`, with its measures on test rows", compared, "one fit", single.seconds)
 
 
 def audit():
@@ -110,21 +111,14 @@ steps = [("c", OneHotEncoder(), ["OCCP", "POBP"]), ("n", StandardScaler(), "AGEP
 X = ColumnTransformer(steps, sparse_threshold=1).fit_transform(table)
 LogisticRegression(solver="newton-cholesky").fit(X, table["income_over_50k"])
 """
-PEAK_OF = "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); print(resource.getrusage(-1)[2])"
 
 
 def command_line():
-    def run(*words):
-        # Through a small process, whose record of its child's peak memory leaves out this one's.
-        found = subprocess.run([sys.executable, "-c", PEAK_OF, *map(str, words)], capture_output=True, check=True)
-        return int(found.stdout.split()[-1]) / 1000
-
-    program, data = Path(sys.executable).with_name("elconstraint"), inputs.DATA / "acs_income.csv.gz"
-    ours = timed(lambda: subprocess.run([program, "--help"], capture_output=True, check=True))
-    row("`elconstraint --help`", Timed(ours.seconds), "the target", 0.3, 1)
+    data = inputs.DATA / "acs_income.csv.gz"
+    row("`elconstraint --help`", shell("--help", budget=1), "the target", 0.3, 1)
     with tempfile.TemporaryDirectory() as folder:
         options = "--label income_over_50k --sensitive sex --drop state,race,married,SEX,RAC1P --categorical OCCP,POBP"
-        ours = timed(lambda: run(program, "fit", data, *options.split(), "--out", f"{folder}/model.json"), 12)
+        ours = shell("fit", data, *options.split(), "--out", f"{folder}/model.json")
         assert elc.load(f"{folder}/model.json").ok
-    theirs = timed(lambda: run(sys.executable, "-c", PANDAS_SCRIPT, data), 12).seconds
-    row("`elconstraint fit`, ACS", ours._replace(megabytes=ours.value), "a pandas and scikit-learn script", theirs, 1)
+    theirs = process(sys.executable, "-c", PANDAS_SCRIPT, data).seconds
+    row("`elconstraint fit`, ACS", ours, "a pandas and scikit-learn script", theirs, 1)

@@ -2,6 +2,8 @@
 
 import gc
 import re
+import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
+
+HEADER = ["Job", "Seconds", "Peak MB", "Beside", "Seconds", "Ratio", "Must", "Aim"]
+PEAK_OF = "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:]); print(resource.getrusage(-1)[2])"
 
 
 class Timed(NamedTuple):
@@ -26,7 +31,7 @@ def timed(call, budget=3.0, most=25):
     gc.collect()
     Path("/proc/self/clear_refs").write_text("5")  # Linux: restart the record of the peak
     before, times = _status("VmRSS"), []
-    while sum(times) < budget and len(times) < most:
+    while not times or (sum(times) < budget and len(times) < most):
         began = time.perf_counter()
         value = call()
         times.append(time.perf_counter() - began)
@@ -35,14 +40,28 @@ def timed(call, budget=3.0, most=25):
     return Timed(min(times), value, megabytes)
 
 
+def process(*words, budget=0.0):
+    """A program's time and whole memory. It runs under a small one, whose record leaves out this one's memory."""
+    command = [sys.executable, "-c", PEAK_OF, *map(str, words)]
+    run = timed(lambda: subprocess.run(command, capture_output=True, check=True), budget)
+    return Timed(run.seconds, None, int(run.value.stdout.split()[-1]) / 1000)
+
+
+def shell(*words, budget=0.0):
+    return process(sys.executable, "-m", "elconstraint", *words, budget=budget)
+
+
+def cells(*values):
+    print("|", " | ".join(map(str, values)), "|", flush=True)
+
+
 def row(job, ours, peer, theirs, must="", aim=""):
     """One line of the table. `theirs` is in seconds, and the targets are ratios of ours to theirs."""
     ratio = ours.seconds / theirs
     missed = " **missed**" if must and ratio > must else ""
     memory = "" if np.isnan(ours.megabytes) else f"{ours.megabytes:,.0f}"
     targets = [f"{target:.3g}" if target else "" for target in (must, aim)]
-    cells = [job, f"{ours.seconds:.3g}", memory, peer, f"{theirs:.3g}", f"{ratio:.3g}{missed}", *targets]
-    print("|", " | ".join(cells), "|", flush=True)
+    cells(job, f"{ours.seconds:.3g}", memory, peer, f"{theirs:.3g}", f"{ratio:.3g}{missed}", *targets)
 
 
 def fastest_sklearn(encoders, y, solvers=("newton-cholesky", "lbfgs")):
@@ -57,7 +76,7 @@ def fastest_sklearn(encoders, y, solvers=("newton-cholesky", "lbfgs")):
         return (np.logaddexp(0, np.where(y, -z, z)).sum(dtype=float) + (model.coef_**2).sum() / 2) / len(y)
 
     for name, encode in encoders.items():
-        encoding = timed(encode)
+        encoding = timed(encode, 0.5)
         X = encoding.value
         if best is None:
             exact = X.astype(float, copy=False)

@@ -10,10 +10,30 @@ import sys
 import warnings
 from importlib import import_module
 
+import measure
+
 JOBS = {
-    "fits": ["adult", "german", "acs", "dense", "sparse", "shapes"],
-    "interfaces": ["executable", "plugins", "path", "audit", "command_line"],
-    "cluster": ["parquet"],
+    "fits": [
+        *[
+            "adult",
+            "german",
+            "acs",
+            "dense",
+            "heavy_tails",
+            "wide",
+            "sparse",
+            "levels",
+            "tall",
+            "float32",
+            "ten_groups",
+            "groups",
+            "l1",
+        ]
+    ],
+    "interfaces": ["executable", "plugins", "clarabel", "path", "audit", "command_line"],
+    "cluster": ["passes", "parquet"],
+    "growth": ["growth", "growth_in_the_shell"],
+    "varied": ["varied"],
 }
 MODULE_OF = {job: module for module, jobs in JOBS.items() for job in jobs}
 MEMORY_CAP = 16 * 2**30
@@ -32,9 +52,13 @@ def run_here(job):
 def main(jobs):
     if unknown := set(jobs) - set(MODULE_OF):
         sys.exit(f"No job {', '.join(unknown)}. Choose from {', '.join(MODULE_OF)}.")
-    print("| Job | Seconds | Peak MB | Beside | Seconds | Ratio | Must | Aim |")
-    print("| --- | ---: | ---: | --- | ---: | ---: | ---: | ---: |", flush=True)
-    failed = [job for job in jobs if subprocess.run([sys.executable, __file__, "--here", job]).returncode]
+    failed, header = [], None
+    for job in jobs:
+        if header != (header := getattr(import_module(MODULE_OF[job]), "HEADER", measure.HEADER)):
+            print()
+            measure.cells(*header)
+            measure.cells(*("---" if name in ("Job", "Beside", "Score", "Not `ok`") else "---:" for name in header))
+        failed += [job] if subprocess.run([sys.executable, __file__, "--here", job]).returncode else []
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
 
 

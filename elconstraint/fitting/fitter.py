@@ -24,7 +24,7 @@ from ..program.start import advance, prepared
 from ..solvers import Outcome, Request, find_solver
 from .verdict import SEPARABLE, Proof
 
-MANY_ROWS = 100_000
+MANY_ROWS = 10_000  # with fewer, IPOPT takes a few hundredths of a second, and its search guards against local optima
 ALL_AT_REST = "The L1 penalty or the monotone directions hold every coefficient at zero."
 ONLY_CONSTANT = "There are as many sensitive columns as features, and no model that passes beat the constant one."
 
