@@ -14,21 +14,8 @@ import measure
 
 JOBS = {
     "fits": [
-        *[
-            "adult",
-            "german",
-            "acs",
-            "dense",
-            "heavy_tails",
-            "wide",
-            "sparse",
-            "levels",
-            "tall",
-            "float32",
-            "ten_groups",
-            "groups",
-            "l1",
-        ]
+        *("adult", "german", "acs", "dense"),
+        *("heavy_tails", "wide", "sparse", "levels", "tall", "float32", "ten_groups", "groups", "l1"),
     ],
     "interfaces": ["executable", "plugins", "clarabel", "path", "audit", "command_line"],
     "cluster": ["passes", "parquet"],

@@ -26,7 +26,8 @@ NEAR = 2e-3  # the decrement per row below which λ moves: margins then change b
 CHEAP = 12  # a Hessian that costs more evaluations than this is first done without
 EARLY = 4  # steps that tell how fast a diagonal converges
 IDLE = 12  # steps that should have lowered the decrement and did not, after which they are going nowhere
-HOPELESS = 3  # times the constant model's loss, which no condition is worth
+HOPELESS = 2  # times the constant model's loss, which no condition is worth
+OVERSHOOTS = 4  # steps that may head above that, as the first ones do where most sigmoids are flat
 UNKNOWN = np.empty(0)
 
 
@@ -50,13 +51,16 @@ class Descent:
         terms += [term for condition in program.conditions for term in condition.terms()]
         if thinning > 1:
             work, terms = work.thinned(thinning), [term.thinned(thinning) for term in terms]
-        self.sums, self.steps = TermSums(work, terms), 0
+        self.sums, self.steps, self._overshoots = TermSums(work, terms), 0, 0
         self._unit, self._hessian_cost = program.target.unit**2, _hessian_cost(program, thinning)
         lam, nu = np.zeros(self.sums.lams), np.zeros(sum(len(each.names) for each in program.conditions))
         state = state or State(program.constant)
-        if (len(state.lam), len(state.nu)) != (len(lam), len(nu)):
-            state = state._replace(lam=lam, nu=nu)
-        self.state = state._replace(beta=state.beta.clip(self.orthants.lower, self.orthants.upper))
+        self.state = State(
+            state.beta.clip(self.orthants.lower, self.orthants.upper),
+            state.lam if len(state.lam) == len(lam) else lam,
+            state.nu if len(state.nu) == len(nu) else nu,
+            state.curvature,
+        )
 
     @np.errstate(all="ignore")
     def run(self, tolerance: float, most_steps: int, *, wald: bool = False, exact: bool = False) -> Termination:
@@ -69,7 +73,7 @@ class Descent:
         here, idle = self._evaluate(self.state.beta, self.state.lam * (not wald)), 0
         decrements: list[float] = []
         for _ in range(most_steps):
-            if here is None or idle > IDLE:
+            if here is None or idle > IDLE or self._overshoots > OVERSHOOTS:
                 return Termination.FAILED
             self.here = here
             if time.monotonic() > self.deadline:
@@ -132,6 +136,9 @@ class Descent:
 
     def _refresh(self, here: Iterate, whole: bool) -> None:
         program, nu = self.program, self.state.nu
+        if here.lam.any() and not nu.any() and self.state.curvature is None:  # near an optimum, but given no ν
+            scales = np.append(program.design.encoding.scales, 1)
+            nu = -np.linalg.lstsq((here.regions.jacobian / scales).T, here.gradient / scales)[0]
         if not whole:
             diagonal, last_column = self.sums.curvature_diagonal(here.sums, nu)
             diagonal[:-1] += program.ridge + (0 if program.quadratic is None else 2 * program.quadratic.diagonal())
@@ -148,24 +155,26 @@ class Descent:
 
     def _search(self, here: Iterate, move: Move, lam: Array) -> Iterate | None:
         """The first point along the step at which the Lagrangian has fallen."""
+        has_overshot = False
         for length in 0.25 ** np.arange(12):
             if time.monotonic() > self.deadline:
                 return here
             there = self._evaluate(move.apply(here.beta, length), here.lam + length * (lam - here.lam))
-            if there is not None and _is_better(here, there, move):
+            if there is None or (there.objective > 1.01 * here.objective and there.objective > self._ceiling):
+                has_overshot = True
+            elif _is_better(here, there, move):
                 break
         else:
             return None
-        if there.objective > 1.1 * here.objective and there.objective > HOPELESS * self._constant_loss:
-            return None
+        self._overshoots += has_overshot
         assert self.state.curvature
         curvature = self.state.curvature.after(there.beta - here.beta, there.slope(move.nu) - here.slope(move.nu))
         self.state, self.steps = State(there.beta, there.lam, move.nu, curvature), self.steps + 1
         return there
 
     @cached_property
-    def _constant_loss(self) -> float:
-        return self.program.constant_loss()
+    def _ceiling(self) -> float:
+        return HOPELESS * self.program.constant_loss()
 
 
 def _is_better(here: Iterate, there: Iterate, move: Move) -> bool:

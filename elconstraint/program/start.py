@@ -29,6 +29,7 @@ SAMPLE_ROWS = 25_000  # four times as many rows, or more, are first fitted on a 
 ROWS_PER_COLUMN = 60  # in a sample, whose Hessian is then within about a quarter of the whole one
 LENDING_ROWS = 10  # of a sample in each column, for its Hessian to stand for all rows
 NEAR = 0.3  # how far T may be from its bound, as a share of it, for Wald's statistic to have stood for it
+NEIGHBOUR = 10  # by how much a start's T may exceed the bound for its λ to be used
 RESCALINGS = 5
 STEPS = 200  # a whole Hessian needs about ten, and a diagonal one some dozens
 
@@ -68,15 +69,19 @@ def boundary_start(program: Program, beta: Array | None = None, deadline: float 
 
 
 def rough_tolerance(program: Program) -> float:
-    """A last step with this decrement ends within a small part of a standard error."""
-    return min(0.02 + 2e-5 * program.target.size, 2.0)
+    """A last step with this decrement ends so near the optimum that too few decisions differ to move a test.
+
+    Each row moves it further where there are few.
+    """
+    size = program.target.size
+    return float(np.clip(2e-5 * size * min(size / 10_000, 1), 1e-4, 2))
 
 
 def prepared(program: Program, beta: Array | None, deadline: float) -> tuple[Descent, list[Step]]:
     """Steps that are ready to run on all rows: from `beta`, or else from a sample's answer or the constant model."""
     if beta is not None:
-        known = program.work.descended or State(beta)
-        return Descent(program, deadline, known._replace(beta=program.design.shifted(beta))), []
+        shifted, known = program.design.shifted(beta), program.work.descended
+        return Descent(program, deadline, known._replace(beta=shifted) if known else _warm(program, shifted)), []
     thinning = min(program.design.rows // max(SAMPLE_ROWS, ROWS_PER_COLUMN * len(program.ridge)), 20)
     if thinning < 4:
         return Descent(program, deadline), []
@@ -89,6 +94,16 @@ def prepared(program: Program, beta: Array | None, deadline: float) -> tuple[Des
         is_typical = rows.min() >= LENDING_ROWS
         state = state._replace(curvature=state.curvature._replace(age=0) if is_typical else None)
     return Descent(program, deadline, state), [_step("sample", sample, ended)]
+
+
+@np.errstate(all="ignore")
+def _warm(program: Program, beta: Array) -> State:
+    """A neighbour on a path is near the boundary, so its own λ is nearly right."""
+    tests = [each for each in program.conditions if isinstance(each, Likelihood)]
+    solved = [each.solve(program.work.scores(beta, each.score)) for each in tests] if beta[:-1].any() else []
+    if not all(found.statistic < each.bound + NEIGHBOUR for found, each in zip(solved, tests, strict=False)):
+        return State(beta)
+    return State(beta, np.concatenate([[], *(found.lam for found in solved)]))
 
 
 def advance(descent: Descent, trace: list[Step], stage: str) -> Termination:
