@@ -71,9 +71,10 @@ def test_a_model_file_grows_as_the_rows_do(tmp_path):
     assert size(300) < 11 * size(30)
 
 
-def test_a_profit_is_a_signed_sum():
+@both_forms
+def test_a_profit_is_a_signed_sum(vectorized):
     gain = np.where(Y, 1.0, -2.0)
-    model, z = linear(y=None)
+    model, z = linear(y=None, vectorized=vectorized)
     model.cost.expr = sum(each**2 for each in model.theta.values()) - fair.sum_score(z, gain)
     model.fair = fair.constrain(z, GROUP, elc.EmpiricalLikelihood(score="probability"))
     pyo.assert_optimal_termination(solve(model))

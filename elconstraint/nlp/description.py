@@ -47,6 +47,7 @@ class Units(NamedTuple):
     """What is known of the sizes in a program. NaN stands for nothing."""
 
     coefficients: Array  # for each variable that is a coefficient, one over its standard error, roughly
+    margin_steps: Array  # and the change in it that moves the margins by about 1
     objective: float  # what one unit of summed loss adds to it
     has_loss: bool
     data_rows: int

@@ -48,7 +48,7 @@ class Scaled:
         self.objective_scale, self.row_scale = self._all_rows[0], self._all_rows[1:]
         self.bounds, self.row_bounds = functions.bounds * self.x_scale, functions.row_bounds * self.row_scale
         self.row_bounds[1, self.chi2_rows] -= INSIDE
-        self.margin_step = np.sqrt(units.data_rows)  # in a coefficient, it moves the margins by about 1
+        self.margin_steps = _where_known(units.margin_steps * self.x_scale, np.inf)
         self.has_loss = units.has_loss
         # In standard errors, which shrink with the rows. This keeps the same accuracy in the coefficients.
         self.tolerance = float(np.clip(1e-8 * units.data_rows / 300, 1e-8, 1e-4))

@@ -92,12 +92,11 @@ def from_relaxations(search: Search, x: Array) -> Run:
 
 def short_steps(search: Search, x: Array, run: Run) -> Run:
     """A sigmoid has no curvature at its middle, so a first step can leap to where it is flat, and stop there."""
-    problem, dense = search.problem, slice(search.problem.functions.dense)
-    if not np.abs(run.x - x)[dense].max(initial=0) > LEAP * problem.margin_step or problem.has_loss:
+    problem, steps = search.problem, search.problem.margin_steps
+    if problem.has_loss or not (np.abs(run.x - x) > LEAP * steps).any():
         return run
     search.stage = "short steps"
-    near, reach = problem.bounds.copy(), [[-problem.margin_step], [problem.margin_step]]
-    near[:, dense] = (x.clip(*near)[dense] + reach).clip(*near[:, dense])
+    near = (x.clip(*problem.bounds) + np.array([-steps, steps])).clip(*problem.bounds)
     again = search.unconstrained(search.unconstrained(x, near).x)
     return again if again.termination == SOLVED and _improves(problem, again.x, run) else run
 

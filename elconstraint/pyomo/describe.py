@@ -91,7 +91,7 @@ class Description:
 
     def _units(self) -> Units:
         compiled, unit = self.compiled, 1.0
-        sizes = np.full(len(compiled.variables), np.nan)
+        sizes, steps = np.full((2, len(compiled.variables)), np.nan)
         margins: list[tuple[Features | None, Any]] = [(each.features, each.nodes[0].args) for each in compiled.passes]
         margins += [(each.margins.features, each.margins.coefficients) for each in self.blocks]
         for features, coefficients in dict(margins).items():
@@ -101,9 +101,11 @@ class Description:
                 for coefficient, scale in zip(coefficients, scales, strict=False):
                     if id(coefficient) in compiled.position:
                         sizes[compiled.position[id(coefficient)]] = scale
+                        steps[compiled.position[id(coefficient)]] = np.sqrt(features.design.rows) / scale
         slopes, rows, leaves = compiled.algebra.linear
         return Units(
             sizes,
+            steps,
             self.loss_weight * unit**2,
             self.loss is not None,
             max((each.features.design.rows for each in compiled.passes), default=1),
