@@ -52,13 +52,14 @@ def parquet():
         assert size >= 2 * WORKERS * WORKER_MB
 
         def fit(table):
-            return elc.Problem(table, "y", sensitive_features="group").solve()
+            constraint = elc.EmpiricalLikelihood(score="probability")
+            return elc.Problem(table, "y", sensitive_features="group", constraints=constraint).solve()
 
         tenth = timed(lambda: fit(dd.read_parquet(files[: FILES // 10])), 0)
-        assert abs(tenth.value.loss - fit(pd.read_parquet(files[: FILES // 10])).loss) < 1e-4
+        assert abs(tenth.value.loss - fit(pd.read_parquet(files[: FILES // 10])).loss) < 1e-7
         with get_task_stream() as stream:
             whole = timed(lambda: fit(dd.read_parquet(files)))
         passes = sum("read_parquet" in str(task["key"]) for task in stream.data) / FILES
         assert whole.value.ok and whole.value.constraints[0].active
-        job = f"Default, Dask: {size / 1000:.1f} GB of Parquet, {passes:.0f} passes"
+        job = f"Probabilities, Dask: {size / 1000:.1f} GB of Parquet, {passes:.0f} passes"
         row(job, whole, "a tenth of the rows", tenth.seconds, 12)

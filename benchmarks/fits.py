@@ -57,7 +57,8 @@ def adult():
     )
     row("Default, Adult", ours, "fairlearn ExponentiatedGradient", reduction.seconds, 1 / 20, 1 / 50)
 
-    zafar = timed(lambda: elc.Problem(X, y, sensitive_features=S, constraints=elc.CovarianceThreshold(0.01)).solve())
+    threshold = elc.CovarianceThreshold(0.01)
+    zafar = timed(lambda: elc.Problem(X, y, sensitive_features=S, constraints=threshold, min_rows=1).solve())
     scales = zafar.value.model.encoding.scales
     numeric = [feature.name for feature in zafar.value.model.encoding.numeric]
     matrices[1] = matrices[1].multiply(np.append(X[numeric].std(ddof=0), scales[len(numeric) :]) / scales).tocsr()

@@ -139,7 +139,7 @@ class Regions(NamedTuple):
         return np.split(by_sum, np.cumsum([len(region.sums) for region in self.each], dtype=int))[:-1]
 
     def are_met(self, nu: Array) -> bool:
-        return all(region.is_met(own.any()) for region, own in zip(self.each, self.split(nu), strict=True))
+        return all(region.is_met(bool(own.any())) for region, own in zip(self.each, self.split(nu), strict=True))
 
     def lam_after(self, step: Array) -> tuple[Array, float]:
         """Newton's λ for this step, and the square of its distance from the present one."""

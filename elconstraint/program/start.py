@@ -6,9 +6,8 @@ singular. A solver started deep inside can slide into the tip and report success
 
 - sample: where rows are many, the long first steps are taken on a few of them, which also lend their Hessian;
 - descent: steps on all rows, to near the optimum of (8). They go on from the last ones in the same workspace;
-- Wald: where those do not settle, as with tiny groups, steps that take Wald's statistic for T;
-- reweighting: from there to where T itself is at its bound;
-- unconstrained: where even Wald's steps ran away, the optimum without conditions.
+- Wald: where those do not settle, as with heavy tails at a tiny α, steps that take Wald's statistic for T;
+- reweighting: from there to where T itself is at its bound.
 """
 
 from dataclasses import replace
@@ -20,7 +19,7 @@ from ..base.blocks import Array
 from ..base.termination import Termination
 from ..constraints.conditions import Likelihood
 from .curvature import Dense
-from .descent import LONG_STEP, Descent, State, by_condition
+from .descent import Descent, State, by_condition
 from .description import Program
 from .outcome import Step
 from .reweighting import reweighted
@@ -51,18 +50,12 @@ class Start(NamedTuple):
 def boundary_start(program: Program, beta: Array | None = None, deadline: float = np.inf) -> Start:
     """Begin at `beta` if one is known, as along a path."""
     descent, trace = prepared(program, beta, deadline)
-    first = State(descent.state.beta)
-    ended = advance(descent, trace, "descent")
+    first, ended = State(descent.state.beta), advance(descent, trace, "descent")
     state = descent.state
     if program.conditions and not ended.is_solved and ended != Termination.TIME_LIMIT:
-        descent, ended_wald = _wald(program, first, deadline, trace)
+        descent, is_settled = _wald(program, first, deadline, trace)
         state = descent.state
-        if not program.objective(program.design.shifted(state.beta, -1)) < program.constant_loss():
-            if _has_run_away(program, state.beta):
-                free = boundary_start(program.under(), deadline=deadline)
-                state = State(program.design.shifted(free.beta), 0 * state.lam, 0 * state.nu)
-                trace.append(Step("unconstrained", sum(step.iterations for step in free.trace)))
-        elif ended_wald.is_solved and len(state.nu) < len(program.ridge):
+        if is_settled and len(state.nu) < len(program.ridge):
             state, steps = reweighted(program, state, deadline)
             trace.append(Step("reweighting", steps))
     return Start(program.design.shifted(state.beta, -1), guesses(descent, state, ended.is_solved), tuple(trace))
@@ -119,7 +112,7 @@ def _step(stage: str, descent: Descent, ended: Termination) -> Step:
     return Step(stage, descent.steps, "settled" if ended.is_solved else ended)
 
 
-def _wald(program: Program, state: State, deadline: float, trace: list[Step]) -> tuple[Descent, Termination]:
+def _wald(program: Program, state: State, deadline: float, trace: list[Step]) -> tuple[Descent, bool]:
     """Wald's statistic is a poor stand-in for T here, so its bounds are rescaled until T is near the real ones."""
     conditions, steps = list(program.conditions), 0
     for _ in range(RESCALINGS):
@@ -134,12 +127,7 @@ def _wald(program: Program, state: State, deadline: float, trace: list[Step]) ->
         if is_near or not ended.is_solved:
             break
     trace.append(Step("Wald", steps, "settled" if ended.is_solved else ended))
-    return descent, ended
-
-
-def _has_run_away(program: Program, beta: Array) -> bool:
-    """Along a flat direction, as the pull of a condition can."""
-    return not np.abs(beta[:-1] * program.design.encoding.scales).max() < LONG_STEP * program.target.unit
+    return descent, ended.is_solved
 
 
 def guesses(descent: Descent, state: State, is_settled: bool) -> list[Guess]:
