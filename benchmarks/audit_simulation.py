@@ -185,14 +185,14 @@ def verdicts_by_groups(groups, repeats):
     }
 
 
-def alarms_in_strata(strata, clusters, longest, repeats):
-    """Each stratum has its own rates and a few people, of random groups. Four rows in five repeat their person's."""
-    rng = np.random.default_rng([strata, clusters, longest])
+def alarms_in_strata(strata, clusters, sizes, repeats):
+    """Each stratum has its own rates and a few people, of random groups. Nine rows in ten repeat their person's."""
+    rng, people = np.random.default_rng([strata, clusters, sizes == "skewed"]), strata * clusters
 
     def trial():
-        person = np.arange(strata * clusters).repeat(rng.integers(1, longest + 1, strata * clusters))
-        rate, own = rng.uniform(0.2, 0.8, strata)[person // clusters], rng.random((3, strata * clusters))[:, person]
-        y, decision = np.where(rng.random((2, len(person))) < 0.8, own[:2], rng.random((2, len(person)))) < rate
+        person = np.arange(people).repeat(np.ceil(rng.lognormal(1.5, float(sizes == "skewed"), people)).astype(int))
+        rate, own = rng.uniform(0.1, 0.9, strata)[person // clusters], rng.random((3, people))[:, person]
+        y, decision = np.where(rng.random((2, len(person))) < 0.9, own[:2], rng.random((2, len(person)))) < rate
         exam = examine(
             y=y, y_pred=decision, sensitive_features=own[2] < 0.5, strata=person // clusters, clusters=person
         )
@@ -283,8 +283,8 @@ def main():
         "coverage": (["Rows", "Attribute", "Design"], samples, coverage),
         "groups": (["Groups"], [(2,), (5,), (20,)], partial(verdicts_by_groups, repeats=repeats)),
         "strata": (
-            ["Strata", "Clusters in each", "Most rows in a cluster"],
-            [(30, 2, 8), (60, 2, 30), (30, 3, 8), (30, 6, 8)],
+            ["Strata", "Clusters in each", "Their sizes"],
+            [(30, 2, "equal"), (30, 2, "skewed"), (100, 2, "skewed"), (30, 4, "skewed"), (30, 8, "skewed")],
             partial(alarms_in_strata, repeats=repeats),
         ),
         "proxies": (["AUC", "Rows"], product([0.75, 0.9], [2000, 20_000]), partial(coverage_by_proxy, repeats=repeats)),

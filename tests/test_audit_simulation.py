@@ -30,8 +30,9 @@ def test_level_and_coverage(attribute, gap, design, rows):
 
 
 def test_two_uneven_clusters_in_each_stratum_keep_the_level():
-    shares = simulation["alarms_in_strata"](60, 2, 30, repeats=100)
-    assert 0.01 <= shares.iloc[:-1].mean() <= 0.065 and shares.iloc[-1] >= 0.9
+    """With the covariance of large strata, demographic parity raises about twice the false alarms."""
+    shares = simulation["alarms_in_strata"](30, 2, "skewed", repeats=250)
+    assert 0.01 <= shares[["demographic_parity", "accuracy_parity"]].mean() <= 0.065 and shares.iloc[-1] >= 0.92
 
 
 def test_intervals_by_proxy_cover():

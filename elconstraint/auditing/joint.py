@@ -13,7 +13,6 @@ from .blocks import unit_counts, unit_totals
 from .estimates import EL, FEW
 
 SCORE_TEST = "score"
-SMALL_STRATA = 1.5  # the inflation of strata that hold three clusters or fewer
 SURPRISE = 10  # a rise in the statistic that would pass for a finding on its own
 
 

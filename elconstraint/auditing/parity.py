@@ -11,9 +11,12 @@ from ..base.blocks import Array, Blocks, weighted
 from .basis import Basis, indicators
 from .blocks import AuditRows, quotient, restoring_factor
 from .inputs import AuditData, with_a_group
-from .joint import SMALL_STRATA, JointTest, Terms, joint_test, stack
+from .joint import JointTest, Terms, joint_test, stack
 from .many_groups import DEPENDENT, quadratic_form, scale_rows, sparse_test
 from .measures import Measure, Share
+
+# The inflation n / (n − 1) of strata that are worth three equal clusters, and twenty.
+SMALL_STRATA, LARGE_STRATA = 1.5, 1.05
 
 
 class Dependence(NamedTuple):
@@ -113,10 +116,18 @@ def parity_test(parities: Sequence[Parity], small_sample: bool) -> JointTest:
         return JointTest(0.0, 0, 1.0, "none")
     terms = reduce(lambda left, right: left.map(stack, right), (each.terms for each in parities))
     inflation = max(each.inflation for each in parities)
-    restore = small_sample and parities[0].has_restored and inflation >= SMALL_STRATA
-    if parities[0].centring is None:
-        return joint_test(terms, small_sample, inflation, restore)
-    return sparse_test(terms, sparse.block_diag([each.centring for each in parities], "csr"), inflation, restore)
+
+    def test(restore: bool) -> JointTest:
+        if parities[0].centring is None:
+            return joint_test(terms, small_sample, inflation, restore)
+        return sparse_test(terms, sparse.block_diag([each.centring for each in parities], "csr"), inflation, restore)
+
+    if not (small_sample and parities[0].has_restored) or inflation < LARGE_STRATA:
+        return test(restore=False)
+    if inflation >= SMALL_STRATA:
+        return test(restore=True)
+    # In between, the usual test misjudges uneven clusters and the other a group with rare outcomes. Both must reject.
+    return max(test(restore=False), test(restore=True), key=lambda each: each.p_value)
 
 
 def _stratum_sums(rows: AuditRows, measure: Measure, strata: int) -> Strata:
