@@ -24,6 +24,7 @@ import elconstraint as elc
 STATES = ["DE", "NE", "NV", "KY", "MO"]  # the paper's states that the file has in full
 RIVAL_BOUNDS = (0.002, 0.01, 0.03)
 SCORES = ["probability", "decision"]
+PATHS = {"probability": "zafar_probability", "decision": "target_gap"}  # those that span every gap
 
 
 class Task(NamedTuple):
@@ -112,10 +113,11 @@ def rival(options):
     axes = list(figure.subplots(4, 4).flat)
     for half, criterion in enumerate(["demographic_parity", "equalized_odds"][: 1 if options.quick else 2]):
         for task, ax in zip(tasks, axes[8 * half :], strict=False):
-            comparison = task.compare(criterion=criterion, score=SCORES, thresholds=[])
+            comparison = task.compare(criterion=criterion, score=SCORES)
             theirs, table = pd.DataFrame(exponentiated_gradient(task, criterion)), comparison.table
             for score in SCORES:
-                path = table[table["method"].isin(["unconstrained", f"el_{score}"]) & (table["status"] == "ok")]
+                path = table[table["method"].isin(["unconstrained", PATHS[score]]) & (table["status"] == "ok")]
+                path = path.sort_values("level", ascending=False, na_position="first")
                 curve = path[comparison.gap].to_numpy(), path["accuracy"].to_numpy()
                 theirs[score] = [accuracy_at(gap, *curve) for gap in theirs["gap"]] - theirs["accuracy"]
             ours = table[table["method"] != "unconstrained"]
@@ -178,6 +180,8 @@ def menu(options):
     constraints = [
         *(elc.EmpiricalLikelihood(0.05, score=score) for score in ("margin", *SCORES)),
         elc.CovarianceThreshold(0),
+        elc.TargetGap(0.05),
+        elc.TargetRatio(0.8),
         elc.LossBudget(0.05),
         elc.CertifiedGap(0.05),
         *(elc.EmpiricalLikelihood(0.05, c, s) for c in ("equal_opportunity", "equalized_odds") for s in SCORES),

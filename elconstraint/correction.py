@@ -106,7 +106,8 @@ class FairClassifier(FairBinaryClassifier):
         if names := sensitive_names(X, options["sensitive_features"]):
             options["sensitive_features"] = names  # a position from the end would move with the new column
         # Reading the rows first finds the columns to hide, and any mistake before the classifier's slow fits.
-        data = Problem(X, y, **options | {"shapes": False}).data
+        straight: dict[str, Any] = options | {"shapes": False}
+        data = Problem(X, y, **straight).data
         assert data.classes
         encoding, positive = data.design.encoding, data.classes.positive
         if isinstance(self.estimator, FrozenEstimator):

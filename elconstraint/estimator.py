@@ -92,13 +92,13 @@ class FairEstimator(BaseEstimator):
             X = np.asarray(X)
         _check_shape(X, ensure_min_samples=2, ensure_min_features=1 if self.sensitive_features is None else 2)
         for name in ("sensitive_features", "categorical", "continuous", "drop"):
-            options[name] = _column_names(X, options[name])
+            options[name] = _column_names(X, options[name]) or None
         if not isinstance(self.shapes, bool | np.bool_):
             options["shapes"] = _column_names(X, self.shapes)
         if isinstance(self.monotone, Mapping):
-            options["monotone"] = dict(zip(_column_names(X, self.monotone) or (), self.monotone.values(), strict=True))
+            options["monotone"] = dict(zip(_column_names(X, self.monotone), self.monotone.values(), strict=True))
         if isinstance(options.get("base_score"), Integral):
-            (options["base_score"],) = _column_names(X, options["base_score"]) or ()
+            (options["base_score"],) = _column_names(X, options["base_score"])
         if sensitive_features is not None:
             options["sensitive_features"] = sensitive_features
         if isinstance(y, np.ndarray):
@@ -219,8 +219,8 @@ class FairBinaryClassifier(ClassifierMixin, FairEstimator):
     @property
     def _classes(self) -> Classes:
         check_is_fitted(self)
-        assert self.result_.classes
-        return self.result_.classes
+        assert self.result_.model.classes
+        return self.result_.model.classes
 
     @property
     def _sign(self) -> int:
@@ -365,11 +365,12 @@ def _check_shape(X: Any, **least: int) -> None:
         check_array(X, dtype=None, ensure_all_finite=False, **least)
 
 
-def _column_names(X: Any, columns: Any) -> list[str] | None:
+def _column_names(X: Any, columns: Any) -> list[str]:
     """As `Problem` reads them. scikit-learn reads an integer as a position, so one that could be either is refused."""
     if columns is None:
-        return None
-    given, names = [columns] if np.isscalar(columns) else list(columns), input_names(X)
+        return []
+    given: list[Any] = [columns] if np.isscalar(columns) else list(columns)
+    names = input_names(X)
     for column in given:
         if isinstance(column, bool) or not isinstance(column, str | Integral):
             raise InputError(f"Columns are given by name or position, not as {column!r}. Pass values to fit.")

@@ -48,7 +48,7 @@ def find_repeats(
 
     pairs, drawn = zip(*tables.collect(survey, sources, population.people), strict=True)
     _refuse_label(Blocks(pairs).sum(lambda found: found), classify)
-    repeats = {}
+    repeats: dict[str, str] = {}
     for column, parts in zip(columns, zip(*drawn, strict=True), strict=True):
         sample, active = _joined(parts, names)
         found = []
