@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils import Tags, get_tags
@@ -102,6 +102,8 @@ class FairClassifier(FairBinaryClassifier):
 
     def _fit(self, X: Any, y: Any, options: dict[str, Any]) -> None:
         del options["estimator"], options["cv"]
+        if not hasattr(self.estimator, "__sklearn_tags__") or not is_classifier(self.estimator):
+            raise InputError(f"estimator must be a scikit-learn classifier, not {self.estimator!r}.")
         X = _in_memory(X)
         if names := sensitive_names(X, options["sensitive_features"]):
             options["sensitive_features"] = names  # a position from the end would move with the new column
@@ -143,6 +145,8 @@ class FairClassifier(FairBinaryClassifier):
         folds = list(splitter.split(X, y))
         if not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), np.arange(len(y))):
             raise InputError(Place("cv"), " must put every row into exactly one test fold, as KFold does.")
+        if any((y[train] == y[train][0]).all() for train, _ in folds):
+            raise InputError("A fold's training rows hold only one class, since the other has too few rows.")
         fitted, scores, rows = [], np.empty(len(y)), getattr(X, "iloc", X)
         for train, test in folds:
             weighted = {} if weights is None else {"sample_weight": weights[train]}

@@ -11,7 +11,7 @@ from scipy import sparse, special
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -146,6 +146,8 @@ def test_a_search_reaches_the_classifiers_arguments():
 
 
 def test_mistakes_are_named():
+    with pytest.raises(elc.InputError, match="must be a scikit-learn classifier, not Ridge"):
+        fit(Ridge())
     with pytest.raises(elc.InputError, match="exactly one test fold"):
         fit(LogisticRegression(), cv=ShuffleSplit(3))
     with pytest.raises(elc.InputError, match="needs sensitive_features"):

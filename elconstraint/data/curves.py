@@ -41,6 +41,7 @@ def choose_knots(column: Distribution, rows: float, min_rows: int) -> tuple[floa
         capped = np.cumsum(np.minimum(counts, _cap(counts, pieces)))
         inner = np.searchsorted(capped, capped[-1] * (np.arange(1, pieces) / pieces - 1e-9)).clip(first, last)
     knots = column.values[np.unique([first, *inner, last])]
+    knots = knots[np.append(True, np.diff(knots) > 1e-14 * np.abs(knots[1:]))]  # 0.1 + 0.2 is 0.3
     return _rounded(knots) if len(knots) > 1 else ()
 
 

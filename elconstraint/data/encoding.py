@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -22,6 +22,7 @@ from .missing import MISSING
 from .quantities import Notation
 from .table import Table
 
+CHUNK_ROWS = 2048
 SUREST = 1e-6  # a base score is kept this far from 0 and 1, whose log odds are infinite
 
 
@@ -46,10 +47,14 @@ class Numeric:
         name = f"logit({self.name})" if self.log_odds else self.name
         return [f"{name}: {level_name(a)} to {level_name(b)}" for a, b in pairwise(self.knots)] or [name]
 
+    def by_knot(self, theta: Array) -> Array:
+        """What its curve adds to the margin at each knot. `theta` is its own."""
+        return np.append(0, np.cumsum(theta))
+
     def effect(self, theta: Array) -> pd.Series:
         """What it adds to the margin at its knots, or at two points of its line. `theta` is its own."""
         if self.knots:
-            return pd.Series(np.append(0, np.cumsum(theta)), list(self.knots), name=self.name)
+            return pd.Series(self.by_knot(theta), list(self.knots), name=self.name)
         points = self.median + np.array([-self.scale, self.scale])
         return pd.Series(theta[0] * points, points, name=self.name)
 
@@ -179,9 +184,7 @@ class Encoding:
     def training_block(self, table: Table, shift: Array) -> Matrix:
         """Rows that the encoding was learnt from, less `shift`."""
         gaps = np.flatnonzero([feature.missing for feature in self.numeric])
-        numbers = self._with_ramps(self._filled(read_numeric(table, self.numeric), gaps))
-        if steps := [each.steps()[:, each.codes(table)[0]].T for each in self.categorical if each.direction]:
-            numbers = _side_by_side([numbers, *steps])
+        numbers = self._widened(self._filled(read_numeric(table, self.numeric), gaps), table)
         if shift.any():
             numbers = numbers - shift[: numbers.shape[1]]
         plain = [feature for feature in self.categorical if not feature.direction]
@@ -192,9 +195,9 @@ class Encoding:
         numbers, codes = self._read(X)
 
         def product(theta: Array) -> Array:
-            summed = numbers @ theta[: numbers.shape[1]]
-            for feature, code in zip(self.categorical, codes, strict=True):
-                summed += self._looked_up(feature, code, theta)
+            summed = numbers @ self._slopes(theta)
+            for _, part in self._looked_up(numbers, codes, theta):
+                summed += part
             return summed
 
         return product
@@ -206,12 +209,12 @@ class Encoding:
     def parts(self, X: Any, theta: Array) -> Array:
         """Each input column's part of Xθ for new rows: rows by `columns`."""
         numbers, codes = self._read(X)
-        position, width = {name: j for j, name in enumerate(self.columns)}, numbers.shape[1]
-        owners = np.array([position[owner] for owner in self.owners[:width]], dtype=int)
-        parts = numbers @ sparse.csr_array((theta[:width], (np.arange(width), owners)), shape=(width, len(position)))
+        position, slopes = {name: j for j, name in enumerate(self.columns)}, self._slopes(theta)
+        owners = np.array([position[self.owners[at]] for at in self._starts], dtype=int)
+        parts = numbers @ sparse.csr_array((slopes, (np.arange(len(slopes)), owners)), (len(slopes), len(position)))
         parts = parts.toarray() if sparse.issparse(parts) else parts
-        for feature, code in zip(self.categorical, codes, strict=True):
-            parts[:, position[feature.name]] = self._looked_up(feature, code, theta)
+        for name, part in self._looked_up(numbers, codes, theta):
+            parts[:, position[name]] += part
         return parts
 
     @cached_property
@@ -226,11 +229,31 @@ class Encoding:
             *((feature.name, feature.names) for feature in self.categorical),
         ]
 
-    def _looked_up(self, feature: Categorical, codes: Array, theta: Array) -> Array:
-        return np.append(feature.by_level(theta[self.spans[feature.name]]), 0.0).take(codes)
+    @cached_property
+    def _curves(self) -> dict[int, Numeric]:
+        return {j: feature for j, feature in enumerate(self.numeric) if feature.knots}
+
+    @cached_property
+    def _starts(self) -> Array:
+        """The first encoded column of each number, then that of each indicator of a missing number."""
+        widths = [len(own) for _, own in self._runs[: len(self._runs) - len(self.categorical)]]
+        return np.cumsum([0, *widths])[:-1]
+
+    def _slopes(self, theta: Array) -> Array:
+        """The coefficient of each column that `_filled` gives. A curve has none."""
+        slopes = theta[self._starts]
+        slopes[list(self._curves)] = 0
+        return slopes
+
+    def _looked_up(self, numbers: Any, codes: list[Array], theta: Array) -> Iterator[tuple[str, Array]]:
+        """What each curve and each categorical column adds to the rows' margins."""
+        for j, curve in self._curves.items():
+            yield curve.name, np.interp(_column(numbers, j), curve.knots, curve.by_knot(theta[self.spans[curve.name]]))
+        for feature, code in zip(self.categorical, codes, strict=True):
+            yield feature.name, np.append(feature.by_level(theta[self.spans[feature.name]]), 0.0).take(code)
 
     def _read(self, X: Any) -> tuple[Any, list[Array]]:
-        """New rows' encoded numbers, and their codes in each categorical column."""
+        """New rows' numbers with their gaps filled, and their codes in each categorical column."""
         table = self._by_name(Table(as_frame(X, self.columns), "X")).reading(
             {feature.name: Notation(feature.unit, feature.decimal) for feature in self.numeric},
             {name: feature.missing_values for name, feature in self._features.items() if feature.missing_values},
@@ -251,7 +274,7 @@ class Encoding:
             surprises += _unexpected_categories(feature, table, unseen)
         if surprises:
             warnings.warn(f"Not seen in training: {'; '.join(surprises)}.", DataWarning, stacklevel=7)
-        return self._with_ramps(self._filled(numbers, np.flatnonzero(missing))), codes
+        return self._filled(numbers, np.flatnonzero(missing)), codes
 
     def _by_name(self, table: Table) -> Table:
         if table.named and (self.named or set(self.columns) <= set(table.names)):
@@ -279,11 +302,23 @@ class Encoding:
             filled[np.isnan(filled[:, j]), j] = medians[j]
         return filled
 
-    def _with_ramps(self, numbers: Any) -> Any:
-        """`numbers` with each curved column's ramps in its place."""
-        return _replaced(
-            numbers, {j: ramps(_column(numbers, j), f.knots) for j, f in enumerate(self.numeric) if f.knots}
-        )
+    def _widened(self, numbers: Any, table: Table) -> Any:
+        """`numbers` with each curve's ramps in its place, then the steps of the monotone categories."""
+        scales = [(feature.steps().T, feature.codes(table)[0]) for feature in self.categorical if feature.direction]
+        if not self._curves and not scales:
+            return numbers
+
+        def widen(rows: slice) -> Any:
+            some = numbers[rows]
+            curved = _replaced(some, {j: ramps(_column(some, j), curve.knots) for j, curve in self._curves.items()})
+            return _side_by_side([curved, *(steps[codes[rows]] for steps, codes in scales)]) if scales else curved
+
+        if sparse.issparse(numbers):
+            return widen(slice(None))
+        wide = np.empty((table.rows, widen(slice(1)).shape[1]))
+        for start in range(0, table.rows, CHUNK_ROWS):  # so that the rows are not held twice
+            wide[start : start + CHUNK_ROWS] = widen(slice(start, start + CHUNK_ROWS))
+        return wide
 
 
 def read_numeric(table: Table, features: list[Numeric]) -> Any:

@@ -21,6 +21,7 @@ from .table import Factor, Table, factorize
 
 FEWEST_ROWS = 30  # fewer can agree by chance
 DRAWN = 32  # rows of each group
+STRIDE_ROWS = 8192
 AGREEMENT = 0.99  # a copy with a few slips is still a copy
 
 
@@ -87,10 +88,8 @@ def _values(table: Table, name: str, rows: Array | slice = slice(None)) -> Array
 
 def _draw(table: Table, names: list[str], source: Table, people: People, column: SensitiveColumn, each: int) -> _Drawn:
     values, quantities = people.sensitive[column.name], _quantities(source, column)
-    groups = values.astype(np.int16) if _has_groups(column) else np.zeros(table.rows, np.int16)
-    sizes = np.bincount(groups + 1)
-    spaced = (np.cumsum(sizes) - sizes)[:, None] + np.arange(each) * sizes[:, None] // each
-    rows = np.argsort(groups, kind="stable")[np.unique(spaced[sizes > 0])]
+    groups = values if _has_groups(column) else np.zeros(table.rows, np.int8)
+    rows = _some_of_each(groups, len(column.groups) if _has_groups(column) else 1, each)
     rows = np.union1d(rows, np.array([end(q) for q in quantities for end in (np.argmin, np.argmax)], dtype=int))
     rows = rows[column.known(values[..., rows])]
     if table.is_matrix:
@@ -100,6 +99,17 @@ def _draw(table: Table, names: list[str], source: Table, people: People, column:
         features = np.column_stack([_values(table, name, rows) for name in names])
     behind = np.array([quantity[rows] for quantity in quantities]).reshape(len(quantities), len(rows))
     return _Drawn(features.astype(float), groups[rows], behind.T)
+
+
+def _some_of_each(groups: Array, count: int, each: int) -> Array:
+    """Up to `each` evenly spaced rows of every group. Only groups that a stride would miss are sought in all rows."""
+    rows = np.arange(0, len(groups), 1 + len(groups) // STRIDE_ROWS)
+    scarce = np.bincount(groups[rows] + 1, minlength=count + 1)[1:] < each
+    if scarce.any() and len(rows) < len(groups):
+        rows = np.union1d(rows, np.flatnonzero(scarce[groups]))
+    sizes = np.bincount(groups[rows] + 1)
+    spaced = (np.cumsum(sizes) - sizes)[:, None] + np.arange(each) * sizes[:, None] // each
+    return rows[np.argsort(groups[rows].astype(np.int16), kind="stable")[np.unique(spaced[sizes > 0])]]
 
 
 def _joined(parts: Sequence[_Drawn], names: list[str]) -> tuple[_Drawn, list[str]]:
