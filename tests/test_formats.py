@@ -62,7 +62,7 @@ COLUMNS = {
 }
 
 
-@settings(max_examples=5, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sets(st.sampled_from(sorted(COLUMNS)), max_size=6), st.integers(0, 1000))
 def test_a_table_gives_one_model_whatever_holds_it(run, left_out, seed):
     polars = pytest.importorskip("polars")

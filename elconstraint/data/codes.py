@@ -18,6 +18,9 @@ LIKE_CODE = re.compile(r"-?(9+[6-9](\.\d+)?|([1678])\3\3+)")
 
 def far_values(values: Array) -> tuple[float, ...]:
     """Those of a column's distinct, sorted values that stand far apart from all the others."""
+    inner = values[MOST_CODES:-MOST_CODES]
+    if len(inner) and values[-1] - values[0] < GAP_IF_LIKE_CODE * (inner[-1] - inner[0]):
+        return ()
     ends = [*values[: MOST_CODES + 1].tolist(), *values[MOST_CODES + 1 :][-MOST_CODES - 1 :].tolist()]
     found: tuple[float, ...] = ()
     for below, above in product(range(MOST_CODES + 1), repeat=2):

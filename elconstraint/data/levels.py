@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,7 @@ def encode_levels(factor: Factor, known: Sequence[str]) -> Array:
     return np.array(match_levels(values, known), dtype=np.int32).take(factor.codes)
 
 
+@lru_cache(maxsize=4096)
 def _spelling(name: str) -> str:
     folded = fold(name)
     return MISSING if folded in MISSING_WORDS else " ".join(folded.removesuffix(".").split())

@@ -5,7 +5,7 @@ All work is done once for each distinct value of a column.
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -30,7 +30,7 @@ AMOUNT = (
     rf"(?P<number>[-+−]?[.,]?\d(?:[\d.,'’{SPACES}]*\d)?[.,]?(?:[eE][-+]?\d+)?)[{SPACES}]*"
     r"(?P<after>(?:[%‰\p{Sc}]|[°/]?\pL[\pL²³/.]*\d?(?: \pL+\.?)?)?)(?P<close>\)?)$"
 )
-STARTS_AS_NUMBER = re.compile(r"\W*([A-Z]{1,2}\$|[A-Z]{3} )?\W*\d")
+STARTS_AS_NUMBER = re.compile(r"\W*([A-Z]{1,2}\$|[A-Z]{3} )?\W*(\d|[iI]nf(inity)?$)")
 CODE = re.compile(r"\d+[A-Z]+\d?")  # such as seat 12B
 AS_CODES = ("name the column under ", Argument("categorical"), " if it holds codes.")
 
@@ -63,8 +63,9 @@ class Amounts:
     def _read_plain(self, text: pa.Array) -> None:
         """Plain numbers, as most are, need not be taken apart. Only a point can mean something else."""
         point = _numpy(text.cast(pa.float64()))
-        comma = np.where(self.holding("."), np.nan, point)
-        ends_in_three = _numpy(pc.match_like(self._text, "%.___"))
+        place = _numpy(pc.find_substring(self._text, "."))
+        comma = np.where(place < 0, point, np.nan)
+        ends_in_three = (place >= 0) & (place == _numpy(pc.binary_length(self._text)) - 4)
         comma[ends_in_three] = _parse(text.filter(ends_in_three), ",")
         self.readings = {".": point, ",": comma}
 
@@ -119,17 +120,23 @@ class Amounts:
         return self.numbers & ~(bare & (self.readings["."] == 0))
 
 
+def are_words(levels: Iterable[Any]) -> bool:
+    """Whether most of the first values do not even start as numbers, which settles most columns at a glance."""
+    first = [text for level in islice(levels, 200) if (text := str(level).strip()).casefold() not in MISSING_WORDS]
+    return 2 * sum(bool(STARTS_AS_NUMBER.match(text)) for text in first) < len(first)
+
+
 def find_notation(tally: Mapping[Any, float]) -> Notation | None:
     """How a column of text writes a quantity, or None if it holds categories.
 
     A quantity with stray words or mixed units counts as one, so that reading it names them.
     """
     levels = [level for level in tally if level is not None]
-    first = [text for level in islice(levels, 500) if (text := str(level).strip().casefold()) not in MISSING_WORDS]
-    like_numbers = sum(bool(STARTS_AS_NUMBER.match(text.upper())) for text in first)
-    if not first or 2 * like_numbers < len(first) or not any(isinstance(level, str) for level in levels):
+    if are_words(levels) or not any(isinstance(level, str) for level in levels):
         return None
     amounts = Amounts(levels)
+    if not amounts.numbers.any():
+        return None
     unit = amounts.usual_unit()
     rows = np.array([tally[level] for level in levels])
     odd = amounts.words | amounts.in_other_unit(unit)
