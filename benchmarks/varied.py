@@ -38,7 +38,7 @@ def problems():
         try:
             yield seed, draw(seed)
         except elc.InputError as error:
-            assert "Fewer than two groups" in str(error) or "none count" in str(error), error
+            assert "compare" in str(error), error
 
 
 def varied():

@@ -47,7 +47,18 @@ def test_a_sample_takes_the_long_steps_and_lends_its_hessian(rows_multiplied):
     X, y, group = biased(rows=250_000, width=40)
     result = elc.Problem(X, y, sensitive_features=group, constraints=PROBABILITIES).solve()
     assert result.ok and (result.solver, result.trace[0].stage) == ("newton", "sample")
-    assert sum(rows_multiplied["gram"]) < 1.5 * len(y) and sum(rows_multiplied["left_times"]) < 7.5 * len(y)
+    assert sum(rows_multiplied["gram"]) < len(y) and sum(rows_multiplied["left_times"]) < 7.5 * len(y)
+
+
+def test_single_precision_features_give_the_same_answer():
+    X, y, group = biased(rows=110_000, width=8)
+    X = (X + 20 + 50 * X[:, :1]).astype(np.float32)  # off centre and nearly collinear
+    single, double = (
+        elc.Problem(each, y, sensitive_features=group, constraints=PROBABILITIES) for each in (X, X.astype(float))
+    )
+    ours = single.solve()
+    assert (ours.ok, ours.solver) == (True, "newton")
+    assert ours.objective == pytest.approx(double.solve("ipopt").objective, abs=1e-8)
 
 
 def test_the_order_of_many_rows_does_not_matter():

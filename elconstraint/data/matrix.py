@@ -78,15 +78,22 @@ class Matrix:
         return Matrix(_view(self.numbers, rows) if is_run else self.numbers[rows], self.codes[:, rows], self.bundles)
 
     def times(self, beta: Array) -> Array:
-        product = self.numbers @ beta[: self.numbers.shape[1]] + beta[-1]
+        numbers, theta = self.numbers, beta[: self.numbers.shape[1]]
+        if self._is_single and self.rows:  # NumPy would make a double copy of the whole block, outside the cache
+            parts = np.array_split(numbers, 1 + numbers.size // CHUNK_VALUES)
+            product = np.concatenate([part.astype(float) @ theta for part in parts]) + beta[-1]
+        else:
+            product = numbers @ theta + beta[-1]
         for bundle, code in zip(self.bundles, self.codes, strict=True):
             product += bundle.to_cells(beta).take(code)
         return product
 
-    def left_times(self, vectors: Array) -> Array:
-        """vectors · X, for several vectors in one reading of X."""
+    def left_times(self, vectors: Array, rough: bool = False) -> Array:
+        """vectors · X, for several vectors in one reading of X. With `rough`, in the precision that X has."""
         ones = vectors.sum(axis=1, keepdims=True)
-        return np.hstack([vectors @ self.numbers, *self._category_sums(vectors), ones])
+        is_single = rough and self._is_single and isinstance(vectors, np.ndarray)
+        product = (vectors.astype(np.float32) if is_single else vectors) @ self.numbers
+        return np.hstack([product, *self._category_sums(vectors), ones])
 
     def gram(self, weights: Array, precision: type = np.float64) -> Array:
         """X'WX. The weights may have either sign. Many dense columns are multiplied in the given `precision`."""
@@ -154,6 +161,10 @@ class Matrix:
             expand = sparse.eye_array(bundle.cells) if bundle.expand is None else bundle.expand
             parts.append(sparse.csr_array(expand)[code])
         return sparse.hstack(parts, format="csr")
+
+    @property
+    def _is_single(self) -> bool:
+        return isinstance(self.numbers, np.ndarray) and self.numbers.dtype == np.float32
 
     def _dense_numbers(self) -> Array:
         return self.numbers.toarray() if sparse.issparse(self.numbers) else self.numbers

@@ -36,8 +36,10 @@ class SumsAtPoint(NamedTuple):
 
 
 class TermSums:
-    def __init__(self, work: Workspace, terms: Sequence[Term]) -> None:
-        self.work, self.terms = work, terms
+    """With `rough`, features in single precision give Jacobians in it too. The values are always exact."""
+
+    def __init__(self, work: Workspace, terms: Sequence[Term], rough: bool = False) -> None:
+        self.work, self.terms, self.rough = work, terms, rough
         self._rows = [term.rows for term in terms]
         self.output_slices = _slices([term.function.outputs for term in terms])
         self.lam_slices = _slices([term.function.lams for term in terms])
@@ -49,7 +51,7 @@ class TermSums:
         if any(piece.function.centred for piece in pieces):
             sums = points.sum(_score_sums, pieces, *self._rows)
             pieces = [p._replace(mean=h / mass, mass=mass) for p, (h, mass) in zip(pieces, sums, strict=True)]
-        parts, products = self.work.matrix.sum(_first_sums, points, pieces, *self._rows)
+        parts, products = self.work.matrix.sum(_first_sums, points, pieces, self.rough, *self._rows)
         width, row = len(beta), 0
         jacobian = np.zeros((self.outputs, width + self.lams))
         for k, (piece, (_, by_lam, slope_sums)) in enumerate(zip(pieces, parts, strict=True)):
@@ -115,7 +117,7 @@ def _score_sums(point: BlockMargins, pieces: list[TermAtPoint], *rows: MomentRow
 
 
 def _first_sums(
-    matrix: Matrix, point: BlockMargins, pieces: list[TermAtPoint], *rows: MomentRows
+    matrix: Matrix, point: BlockMargins, pieces: list[TermAtPoint], rough: bool, *rows: MomentRows
 ) -> tuple[list[tuple[Array, Array, Array]], Array]:
     parts, vectors = [], []
     for piece, block in zip(pieces, rows, strict=True):
@@ -127,7 +129,7 @@ def _first_sums(
         vectors.append(first.by_score * slope)
         if function.centred:
             vectors.append(weighted(np.broadcast_to(slope, h.shape), block.mass))
-    return parts, matrix.left_times(np.vstack(vectors))
+    return parts, matrix.left_times(np.vstack(vectors), rough)
 
 
 def _second_sums(

@@ -28,6 +28,7 @@ EARLY = 4  # steps that tell how fast a diagonal converges
 IDLE = 12  # steps that should have lowered the decrement and did not, after which they are going nowhere
 HOPELESS = 2  # times the constant model's loss, which no condition is worth
 OVERSHOOTS = 4  # steps that may head above that, as the first ones do where most sigmoids are flat
+ROUGH_FROM = 100_000  # rows, from which single precision's errors in a gradient are far below the tolerance
 UNKNOWN = np.empty(0)
 
 
@@ -51,7 +52,7 @@ class Descent:
         terms += [term for condition in program.conditions for term in condition.terms()]
         if thinning > 1:
             work, terms = work.thinned(thinning), [term.thinned(thinning) for term in terms]
-        self.sums, self.steps, self._overshoots = TermSums(work, terms), 0, 0
+        self.sums, self.steps, self._overshoots = TermSums(work, terms, program.design.rows >= ROUGH_FROM), 0, 0
         self._unit, self._hessian_cost = program.target.unit**2, _hessian_cost(program, thinning)
         lam, nu = np.zeros(self.sums.lams), np.zeros(sum(len(each.names) for each in program.conditions))
         state = state or State(program.constant)
@@ -80,7 +81,7 @@ class Descent:
                 return Termination.TIME_LIMIT
             move = self._move(here)
             if move is None or self._is_worth_a_hessian([*decrements, move.decrement], tolerance):
-                self._refresh(here, whole=move is not None or self._hessian_cost < CHEAP)
+                self.refresh(here, whole=move is not None or self._hessian_cost < CHEAP)
                 move, idle = self._move(here), idle + 1
             if move is None:
                 return Termination.FAILED
@@ -134,7 +135,8 @@ class Descent:
         recent = np.log(decrements[-2 - min(int(cost / 4), 2) :])
         return bool(recent[-1] - np.log(tolerance) > (1 + cost / 2) * (recent[0] - recent[-1]) / (len(recent) - 1))
 
-    def _refresh(self, here: Iterate, whole: bool) -> None:
+    def refresh(self, here: Iterate, whole: bool) -> None:
+        """Form the Hessian anew, or unless `whole` its diagonal."""
         program, nu = self.program, self.state.nu
         if here.lam.any() and not nu.any() and self.state.curvature is None:  # near an optimum, but given no ν
             scales = np.append(program.design.encoding.scales, 1)

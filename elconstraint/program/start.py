@@ -81,12 +81,19 @@ def prepared(program: Program, beta: Array | None, deadline: float) -> tuple[Des
     sample = Descent(program, deadline, thinning=thinning)
     # Sampling moves the answer by about this decrement, so more precision is of no use.
     ended = sample.run(thinning * (len(program.ridge) + 10), STEPS)
-    state = sample.state if ended.is_solved else None
-    if state and state.curvature and isinstance(state.curvature.base, Dense):
-        rows = state.curvature.base.diagonal[:-1] / program.design.encoding.scales**2 / thinning
-        is_typical = rows.min() >= LENDING_ROWS
-        state = state._replace(curvature=state.curvature._replace(age=0) if is_typical else None)
+    state = _lent(sample, thinning) if ended.is_solved else None
     return Descent(program, deadline, state), [_step("sample", sample, ended)]
+
+
+def _lent(sample: Descent, thinning: int) -> State:
+    """A sample's answer, with its Hessian there unless some column is too rare in it."""
+    curvature = sample.state.curvature
+    if curvature and isinstance(curvature.base, Dense):
+        rows = curvature.base.diagonal[:-1] / sample.program.design.encoding.scales**2 / thinning
+        if rows.min() < LENDING_ROWS:
+            return sample.state._replace(curvature=None)
+        sample.refresh(sample.here, whole=True)
+    return sample.state
 
 
 @np.errstate(all="ignore")

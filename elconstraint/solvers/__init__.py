@@ -12,6 +12,8 @@ __all__ = ["Outcome", "Request", "Solver", "available_solvers", "find_solver", "
 
 @dataclass(frozen=True)
 class Solver:
+    """A solver, with what it can do and whether it is installed."""
+
     name: str
     solve: Callable[[Program, Request], Outcome]
     description: str
@@ -28,7 +30,27 @@ _registered: dict[str, Solver] = {}
 def register_solver(
     name: str, solve: Callable[[Program, Request], Outcome], *, description: str = "", smooth_only: bool = True
 ) -> None:
-    """Make `problem.solve(solver=name)` call `solve(program, request)`."""
+    """Make ``problem.solve(solver=name)`` call a solver of your own. Its answer is verified like any other.
+
+    Parameters
+    ----------
+    name : str
+        Not that of a built-in solver, and without a colon.
+    solve : callable
+        Takes a `Program` and a `Request`, and gives an `Outcome`.
+    description : str
+        For `available_solvers`.
+    smooth_only : bool
+        Whether it must be spared the hinge loss.
+
+    Examples
+    --------
+    >>> import elconstraint as elc
+    >>> from elconstraint.solvers import Outcome
+    >>> elc.register_solver("constant", lambda program, request: Outcome(program.constant, "nearly_optimal"))
+    >>> "constant" in elc.available_solvers()
+    True
+    """
     if name == "auto" or name in _BUILT_IN or ":" in name:
         raise InputError(f"The solver name {name!r} is reserved.")
     _registered[name] = Solver(name, solve, description, smooth_only)
@@ -58,4 +80,17 @@ class SolverList(dict[str, Solver]):
 
 
 def available_solvers() -> SolverList:
+    """List the solvers that work here.
+
+    Returns
+    -------
+    SolverList
+        A dict by name. Printed, it also says how to get those that are missing.
+
+    Examples
+    --------
+    >>> import elconstraint as elc
+    >>> "newton" in elc.available_solvers()
+    True
+    """
     return SolverList([find_solver(name) for name in [*_BUILT_IN, "pyomo:ipopt", *_registered]])
