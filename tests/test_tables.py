@@ -175,6 +175,16 @@ def test_one_row(plain):
     assert len(plain.predict(LOANS["rate"])) == len(LOANS)
 
 
+def test_sparse_quantiles_depend_on_neither_order_nor_cuts():
+    values = sparse.random_array((100_000, 30), density=0.5, format="csr", rng=0)
+    turned = values[::-1]
+    whole, cut = (
+        [each[:2] for each in measure_columns(Blocks(blocks), Blocks([None] * len(blocks)), 100_000)]
+        for blocks in ([values], [turned[:999], turned[999:]])
+    )
+    assert whole == cut
+
+
 def many_rows(kind, rows=150_130):
     rng = np.random.default_rng(1)
     if kind == "periodic":  # every tenth row is another kind of row

@@ -64,8 +64,10 @@ def _row_hash(matrices: Blocks[Any], columns: slice) -> RowHash:
 def _extremes(matrix: Any, columns: slice) -> Array:
     part = _part(matrix, columns)
     if sparse.issparse(part):
-        part = part.tocsc()
-        return np.vstack([part.nanmin(axis=0).toarray(), part.nanmax(axis=0).toarray()])
+        ends = np.zeros((2, part.shape[1]))  # 0 counts as in every column's range
+        np.fmin.at(ends[0], part.indices, part.data)
+        np.fmax.at(ends[1], part.indices, part.data)
+        return ends
     return np.array([np.fmin.reduce(part), np.fmax.reduce(part)])
 
 
