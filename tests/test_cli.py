@@ -255,9 +255,8 @@ def test_a_column_of_dates_is_named(run, file, write):
 
 def test_too_wide_an_encoding_names_its_column(run):
     pd.concat([TABLE] * 20).assign(zip=np.arange(12_000) // 2).to_csv("data.csv", index=False)
-    assert (
-        "limit is 5,000. Column 'zip' has 6,000" in run(f"fit data.csv {ROLES} --categorical zip --min-rows 1", 2).err
-    )
+    refused = run(f"fit data.csv {ROLES} --categorical zip --min-rows 1 --shapes", 2).err
+    assert "limit is 5,000 with curves or ordered categories. Column 'zip' has 6,000" in refused
 
 
 def test_a_failed_solve_has_its_own_exit_code_and_writes_nothing(run):
