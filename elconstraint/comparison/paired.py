@@ -59,10 +59,7 @@ def cost_bounds(changes: Sequence[Estimate]) -> Array:
     root = (vectors * np.sqrt(values.clip(min=0))) @ vectors.T
     largest = (np.random.default_rng(0).standard_normal((DRAWS, len(changes))) @ root).max(axis=1)
     reach = max(np.quantile(largest, 1 - RISK), ndtri(1 - RISK))
-    # Where losses are rare, seeing too few of them also shrinks the variance. This is Cornish and Fisher's allowance.
-    skews = -np.einsum("ij,ij,ij->i", influences, influences, influences) / spreads**3
-    reaches = reach + skews.clip(0, 1) * (2 * reach**2 + 1) / 6
-    return reaches * np.sqrt([each.variance for each in changes]) - [each.value for each in changes]
+    return np.array([reach * each.variance**0.5 - each.value for each in changes])
 
 
 def lead_at_equal_gap(models: Sequence[Trade], path: Sequence[Trade]) -> tuple[float, float]:
