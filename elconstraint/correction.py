@@ -192,7 +192,6 @@ class FairClassifier(FairBinaryClassifier):
     def __sklearn_tags__(self) -> Tags:
         tags, given = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = given.sparse, given.allow_nan
-        tags.input_tags.string = given.string
         return tags
 
 
