@@ -38,7 +38,7 @@ class L1:
         check_number("strength", self.strength, 0, np.inf)
 
 
-class _Pairs(NamedTuple):
+class _PairSums(NamedTuple):
     """Sums over all pairs of rows in two groups, from sums over each group's rows.
 
     The pair weight d(y, y') is Σ_r φ_r(y) φ_r(y'), so no matrix of pairs is needed.
@@ -104,10 +104,10 @@ class _BerkPenalty:
         sizes = np.where(sizes > 0, sizes, np.inf)
         return self._form(design, population, pairs, sums / sizes[:, None, None], sizes) / (present * (present - 1) / 2)
 
-    def _form(self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array) -> Array:
+    def _form(self, design: Design, population: Population, pairs: _PairSums, means: Array, sizes: Array) -> Array:
         raise NotImplementedError
 
-    def _pairs(self, population: Population, spread: float | None) -> _Pairs:
+    def _pairs(self, population: Population, spread: float | None) -> _PairSums:
         column, *others = population.select([self.column] if self.column else None)
         if others or not column.groups:
             raise InputError(
@@ -120,7 +120,7 @@ class _BerkPenalty:
             if np.ptp(ends) > NODE_SPACING * MAX_NODES:
                 raise InputError(f"y spans {np.ptp(ends):,.0f} bandwidths, which is too many. Raise bandwidth=.")
             nodes = np.arange(ends.min() - 3, ends.max() + 3, NODE_SPACING)
-        return _Pairs(column.name, len(column.groups), nodes, bandwidth)
+        return _PairSums(column.name, len(column.groups), nodes, bandwidth)
 
 
 class IndividualPenalty(_BerkPenalty):
@@ -144,7 +144,7 @@ class IndividualPenalty(_BerkPenalty):
     True
     """
 
-    def _form(self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array) -> Array:
+    def _form(self, design: Design, population: Population, pairs: _PairSums, means: Array, sizes: Array) -> Array:
         others = means.sum(axis=0) - means
         squares = design.matrix.sum(pairs.gram, population.people, others[..., -1] / sizes[:, None])
         return squares - np.tensordot(means, others, axes=([0, 1], [0, 1]))
@@ -171,7 +171,7 @@ class GroupPenalty(_BerkPenalty):
     True
     """
 
-    def _form(self, design: Design, population: Population, pairs: _Pairs, means: Array, sizes: Array) -> Array:
+    def _form(self, design: Design, population: Population, pairs: _PairSums, means: Array, sizes: Array) -> Array:
         one_way = np.einsum("ard,br->abd", means, means[..., -1])
         gaps = (one_way - one_way.transpose(1, 0, 2)).reshape(-1, means.shape[-1])
         return gaps.T @ gaps / 2

@@ -104,6 +104,12 @@ def test_a_retreat_passes_and_says_what_it_is():
     assert retreats
 
 
+def test_a_smooth_score_that_nothing_else_passes_retreats_to_the_constant():
+    patchy = pd.DataFrame({"a": pd.Series(GROUP).where(np.arange(len(Y)) % 3 > 0), "b": np.arange(len(Y)) % 2})
+    result = fit(elc.EmpiricalLikelihood(score="probability"), X[:, :1], groups=patchy)
+    assert result.ok and not result.coef.any()
+
+
 def test_ties_that_miss_the_selection_rate_are_told():
     result = fit([], X[:, :1] > 0, selection_rate=0.2)
     assert f"selects {result.predict(X[:, :1] > 0).mean():.1%}" in result.notes[0]

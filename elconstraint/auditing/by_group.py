@@ -54,7 +54,7 @@ class Totals(NamedTuple):
     group_squares: Array
 
 
-class Fit(NamedTuple):
+class CellModel(NamedTuple):
     """By cell, but for the last."""
 
     expected: Array
@@ -131,18 +131,18 @@ def _totals(block: Placed, measure: Measure, cells: Cells) -> Totals:
     return Totals(*sums, in_group)  # type: ignore[call-arg]
 
 
-def _fit(totals: Totals, cells: Cells, stratified: bool) -> Fit:
+def _fit(totals: Totals, cells: Cells, stratified: bool) -> CellModel:
     """Within strata a cell may be a single row, so residuals are from its stratum's mean plus its group's offset."""
     crude = quotient(cells.by_group(totals.quantity), cells.by_group(totals.mass))
     if not stratified:
-        return Fit(crude, totals.mass, np.ones(cells.groups), crude)
+        return CellModel(crude, totals.mass, np.ones(cells.groups), crude)
     whole = cells.stratum_total(totals.mass)
     means, pull = quotient(cells.stratum_total(totals.quantity), whole), quotient(whole - totals.mass, whole)
     offsets = quotient(cells.by_group(totals.quantity - totals.mass * means), cells.by_group(totals.mass * pull))
-    return Fit(means + pull * offsets[cells.group], whole, pull, crude)
+    return CellModel(means + pull * offsets[cells.group], whole, pull, crude)
 
 
-def _residuals(block: Placed, measure: Measure, fit: Fit, small_sample: bool, correlated: bool) -> Residuals:
+def _residuals(block: Placed, measure: Measure, fit: CellModel, small_sample: bool, correlated: bool) -> Residuals:
     rows, among, quantity, groups = block.rows, measure.among(block.rows), measure.quantity(block.rows), len(fit.crude)
     mass = rows.mass * among
     errors = weighted((quantity - fit.expected[block.cell]) * among, rows.weights)

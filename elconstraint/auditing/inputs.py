@@ -19,7 +19,7 @@ from ..data.spread import measure_columns
 from ..data.table import Table
 from .blocks import AuditRows, cell_numbers, counted_cells, part_count, regroup, unit_totals
 from .groupings import Grouping, find_groupings, in_slices
-from .predictions import Predictions
+from .predictions import AuditedColumns
 
 SHARES_SELECTED = np.arange(1, 20) / 20
 
@@ -110,7 +110,7 @@ def with_a_group(rows: AuditRows, columns: Sequence[SensitiveColumn]) -> AuditRo
 
 def read_audit_data(
     aligned: Aligned,
-    predictions: Predictions,
+    predictions: AuditedColumns,
     weight_type: str = "sampling",
     categorical: str | Sequence[str] | None = None,
     continuous: str | Sequence[str] | None = None,

@@ -22,7 +22,7 @@ from ..data.table import Table
 ZERO_ONE = Classes(0, 1)
 
 
-class Predictions(NamedTuple):
+class AuditedColumns(NamedTuple):
     classes: Classes | None
     outcomes: Blocks[Array] | None  # NaN where not known
     decisions: Blocks[Array] | None
@@ -31,7 +31,7 @@ class Predictions(NamedTuple):
 
 def read_predictions(
     aligned: Aligned, pos_label: Any = None, favourable: Any = None, cutoff: float | None = None
-) -> Predictions:
+) -> AuditedColumns:
     """From the inputs `y`, `y_pred` and `y_score`, any of which may be absent."""
     y, y_pred, scores = (aligned.tables.get(role) for role in ("y", "y_pred", "y_score"))
     outcomes, predicted = (read_labels(each, gaps=True) if each else set() for each in (y, y_pred))
@@ -53,7 +53,7 @@ def read_predictions(
     # A cut-off makes the decisions, unless they were given beside the scores. Then it is only reported.
     to_cut = None if cutoff is None or (y_pred and scores and len(predicted) <= 2) else y_pred or scores
     if regression or not (y or y_pred or to_cut):
-        return Predictions(None, y.map(_numbers) if y else None, None, scores)
+        return AuditedColumns(None, y.map(_numbers) if y else None, None, scores)
 
     labels = outcomes if to_cut or len(outcomes) > 1 else predicted if len(predicted) > 1 else outcomes | predicted
     if not (y or scores or to_cut) and pos_label is None and not is_plainly_positive(max(labels, key=str, default=1)):
@@ -66,7 +66,7 @@ def read_predictions(
     elif y_pred:
         decisions = y_pred.map(_decisions, classes)
     known = y.map(lambda table: classes.encode(table, gaps=True)) if y else None
-    return Predictions(classes, known, decisions, scores or to_cut)
+    return AuditedColumns(classes, known, decisions, scores or to_cut)
 
 
 def favourable_class(classes: Classes, label: Any) -> int | None:

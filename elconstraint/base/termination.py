@@ -35,3 +35,7 @@ class Termination(StrEnum):
 
     def __repr__(self) -> str:
         return repr(self.value)
+
+
+class LimitReached(Exception):
+    """Leaves a search at once when one of the user's limits is reached. Its argument is the answer so far."""

@@ -18,7 +18,7 @@ FOLDS = 5
 YOUNG = 25
 
 
-class Model(NamedTuple):
+class DemoModel(NamedTuple):
     constraints: list[Constraint]
     l2: float
     solver: str
@@ -39,10 +39,10 @@ class Model(NamedTuple):
 
 
 MODELS = {
-    "unconstrained": Model([], l2=0, solver="ipopt"),
-    "Zafar (2)": Model([CovarianceThreshold(c=0.01)], l2=0, solver="clarabel"),
-    "paper's (8)": Model([EmpiricalLikelihood(alpha=0.05, score="margin")], l2=0, solver="ipopt"),
-    "default EL": Model([EmpiricalLikelihood(alpha=0.05)], l2=1, solver="ipopt"),
+    "unconstrained": DemoModel([], l2=0, solver="ipopt"),
+    "Zafar (2)": DemoModel([CovarianceThreshold(c=0.01)], l2=0, solver="clarabel"),
+    "paper's (8)": DemoModel([EmpiricalLikelihood(alpha=0.05, score="margin")], l2=0, solver="ipopt"),
+    "default EL": DemoModel([EmpiricalLikelihood(alpha=0.05)], l2=1, solver="ipopt"),
 }
 FITTED = {
     "solver": "solver",
@@ -104,7 +104,7 @@ def _fitted(result: Result) -> dict[str, Any]:
     return {key: getattr(result if hasattr(result, key) else check, key, None) for key in FITTED}
 
 
-def _held_out(model: Model, table: pd.DataFrame, **options: Any) -> dict[str, float]:
+def _held_out(model: DemoModel, table: pd.DataFrame, **options: Any) -> dict[str, float]:
     """Each row is decided by a model that was fitted without it."""
     fold, decisions = np.arange(len(table)) % FOLDS, np.empty(len(table), dtype=object)
     with warnings.catch_warnings(record=True, action="always", category=FairnessWarning) as caught:

@@ -158,6 +158,21 @@ class Constraint:
         """
         raise InputError(f"{type(self).__name__} takes a series of fits, so it is not one model. Use Problem.solve().")
 
+    def limits(self, moments: list[Moment]) -> Array:
+        """Say how large a covariance it openly allows.
+
+        Parameters
+        ----------
+        moments : list of Moment
+            From `moments`.
+
+        Returns
+        -------
+        ndarray
+            An entry for each of their columns: 0 by default.
+        """
+        return np.zeros(sum(len(moment.names) for moment in moments))
+
     def needs_calibration(self, moments: list[Moment]) -> bool:
         """Say whether `condition` only stands in for `check`, even on a smooth score.
 

@@ -64,18 +64,6 @@ class CovarianceThreshold(Constraint):
         return "zafar"
 
     def limits(self, moments: list[Moment]) -> Array:
-        """Give each encoded column its threshold.
-
-        Parameters
-        ----------
-        moments : list of Moment
-            From `moments`.
-
-        Returns
-        -------
-        ndarray
-            An entry for each of their columns.
-        """
         sources = [source for moment in moments for source in moment.sources]
         columns = list(dict.fromkeys(sources))
         if not isinstance(self.c, Sequence | Mapping):

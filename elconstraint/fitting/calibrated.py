@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..base.blocks import Array
-from ..base.termination import Termination
+from ..base.termination import LimitReached, Termination
 from ..constraints.conditions import Condition
 from ..fairness.scores import Decision
 from ..program import Outcome
 from ..program.applied import AppliedConstraint
-from ..program.calibration import ROUNDS, Calibration, Trial
+from ..program.calibration import NO_MODEL, ROUNDS, Calibration, Trial
 from ..program.outcome import Step
 from ..program.rehearsal import Rehearsal
 from ..program.start import boundary_start
@@ -24,14 +24,9 @@ LAST_TRIES = 5  # solves, where the rehearsal found nothing that passes
 MEAGRE = 0.15  # of what the unconstrained decisions gain over the constant ones
 MOST_MODELS = 24  # among those visited, from which a retreat is tried
 RETREATED = (
-    "The optimum's decisions failed the constraint, or were hardly better than the constant model's, as happens with "
-    "few features or tiny groups. This is the most accurate fair model found on the way to the constant one."
+    "No optimum met the constraint, or its decisions were hardly better than the constant model's, as happens with "
+    "few features or tiny groups. This is the best fair model found on the way to the constant one."
 )
-NO_MODEL = "No model was found whose decisions meet the constraint. Whole rows move a rate in steps, so loosen it."
-
-
-class _Limit(Exception):
-    """The solver reached one of the user's limits."""
 
 
 class CalibratedFit:
@@ -48,7 +43,7 @@ class CalibratedFit:
     def run(self, start: Array | None) -> Outcome:
         try:
             return self._run(start)
-        except _Limit as limit:
+        except LimitReached as limit:
             return limit.args[0]
 
     def _run(self, start: Array | None) -> Outcome:
@@ -74,29 +69,29 @@ class CalibratedFit:
     def _or_retreat(self, calibration: Calibration, found: Outcome | None) -> Outcome:
         """Only at a cut-off of one half does a model promise to be right more often than the constant one."""
         fitter, program, free = self.fitter, self.program, self.visited[0]
-        cuts = [each.score.cut for each in self.calibrated if isinstance(each.score, Decision)]
-        if program.selection or not cuts or (found and cuts[0]):
+        cut = next((each.score.cut for each in self.calibrated if isinstance(each.score, Decision)), None)
+        if program.selection or (found and cut != 0):
             return found or Outcome(None, Termination.FAILED, message=NO_MODEL)
-
-        def gain(beta: Array | None) -> float:
-            return -np.inf if beta is None else np.diff(right_decisions(program, beta, cuts[0], np.arange(2.0)))[0]
-
-        gained = gain(found and found.beta)
-        if found and gained >= max(MEAGRE * gain(free), 0):
+        gained = self._gain(found.beta) if found else -np.inf
+        if found and gained >= max(MEAGRE * self._gain(free), 0):
             return found
-        models = fair_directions(fitter, calibration.regions, free, cuts[0])
+        models = [] if cut is None else fair_directions(fitter, calibration.regions, free, cut)
         if found and gained >= 0 and not models:
             return found
         models += [self.visited[k] for k in np.unique(np.linspace(0, len(self.visited) - 1, MOST_MODELS, dtype=int))]
-        beta = retreat(fitter, self.calibrated, self.fixed, models, cuts[0])
+        beta = retreat(fitter, self.calibrated, self.fixed, models, cut)
         self._check_clock()
-        if found and gained >= 0 and gain(beta) <= gained + np.sqrt(program.target.size) / 2:  # a standard error
+        if found and gained >= 0 and self._gain(beta) <= gained + np.sqrt(program.target.size) / 2:  # a standard error
             return found
         if beta is None:
             return Outcome(None, Termination.FAILED, message=NO_MODEL)
         fitter.trace.append(Step("retreat", len(models)))
         fitter.notes.append(RETREATED)
         return Outcome(beta, Termination.NEARLY_OPTIMAL, conditions=(*self.fixed, *calibration.conditions()))
+
+    def _gain(self, beta: Array | None) -> float:
+        """How many more rows than the constant model `beta` decides rightly, at one half."""
+        return -np.inf if beta is None else np.diff(right_decisions(self.program, beta, 0.0, np.arange(2.0)))[0]
 
     def _trial(self, beta: Array, answer: Outcome | None = None) -> Trial:
         self.visited.append(beta)
@@ -122,11 +117,11 @@ class CalibratedFit:
         if outcome.termination == Termination.TIME_LIMIT or (
             outcome.termination.is_limit and self.fitter.request.options
         ):
-            raise _Limit(outcome)
+            raise LimitReached(outcome)
         if outcome.beta is None or not outcome.termination.is_solved:
             return None
         return self._trial(outcome.beta, outcome) if self.program.objective(outcome.beta) < self.ceiling else None
 
     def _check_clock(self) -> None:
         if outcome := self.fitter.out_of_time():
-            raise _Limit(outcome)
+            raise LimitReached(outcome)

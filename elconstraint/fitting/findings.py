@@ -10,7 +10,6 @@ import pandas as pd
 from ..base.blocks import Array, Blocks, weighted
 from ..base.errors import listing
 from ..checks import Observation
-from ..constraints import CovarianceThreshold
 from ..data.people import People, Population
 from ..fairness.bases import Indicators
 from ..fairness.criteria import RATES
@@ -153,7 +152,7 @@ def extreme_margins(program: Program, applied: AppliedConstraint, beta: Array) -
     observed = Observation(applied.moments, applied.score, clipped, target.unit)
     checked = observed.report(repr(applied.constraint), applied.constraint.check(observed))
     spreads = column_spreads(applied.moments)
-    allowed = applied.constraint.limits(applied.moments) if isinstance(applied.constraint, CovarianceThreshold) else 0
+    allowed = applied.constraint.limits(applied.moments)
     sizeable = np.abs(checked.covariance) > allowed + 0.1 * spreads * target.unit
     if checked.feasible or checked.p_value > 1e-3 or not sizeable.any():
         return None
@@ -162,7 +161,7 @@ def extreme_margins(program: Program, applied: AppliedConstraint, beta: Array) -
     names = [program.design.encoding.names[j] for j in np.argsort(-shares) if shares[j] >= 0.1 * shares.max()]
     return (
         f"{checked.name} holds only because {rows:,} rows have extreme margins, through {listing(names)}. "
-        "The decisions may be as unequal as before. Use score='probability'."
+        "The decisions may be as unequal as before. Leave out the score, to constrain the decisions."
     )
 
 

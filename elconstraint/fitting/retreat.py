@@ -24,11 +24,17 @@ def retreat(
     calibrated: Sequence[AppliedConstraint],
     fixed: Sequence[Condition | None],
     models: Sequence[Array],
-    cut: float,
+    cut: float | None,
 ) -> Array | None:
-    """The most accurate model that passes, on the lines from the constant model to `models`."""
+    """The best model that passes, on the lines from the constant model to `models`.
+
+    That is the most accurate one at `cut`. Without decisions to count, it is the one that keeps most of the fit.
+    """
     program = fitter.program
-    hits = np.array([right_decisions(program, beta, cut, SHARES) for beta in models])
+    if cut is None:
+        hits = np.outer([program.constant_loss() - program.objective(beta) for beta in models], SHARES)
+    else:
+        hits = np.array([right_decisions(program, beta, cut, SHARES) for beta in models])
     hopeless = np.zeros(hits.shape, bool)
     for at in np.argsort(-hits.round(9), axis=None, kind="stable"):
         model, share = divmod(at, len(SHARES))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..base.blocks import Array
-from ..base.termination import Termination
+from ..base.termination import LimitReached, Termination
 from ..constraints.conditions import Likelihood
 from ..fairness.scores import MARGIN
 from ..program.outcome import Step
@@ -21,10 +21,6 @@ RESTARTS = 5  # of a run that stalls at a feasible point, each with λ solved af
 COLLAPSED = 0.5  # margins within this range are nearly the constant model's
 FEW_VARIABLES = 20  # with more, random points no longer cover the directions
 FEASIBLE = 1e-6  # the violation, in scaled units, that still counts as none
-
-
-class LimitReached(Exception):
-    """One of the user's limits ended this run, and so the search."""
 
 
 class Search:

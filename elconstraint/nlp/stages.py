@@ -17,11 +17,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.blocks import Array
-from ..base.termination import Termination
+from ..base.termination import LimitReached, Termination
 from ..program.outcome import Step
 from .description import Run
 from .scaled import Scaled
-from .search import FEASIBLE, NO_OPTIMUM, SOLVED, Engine, LimitReached, Search
+from .search import FEASIBLE, NO_OPTIMUM, SOLVED, Engine, Search
 
 SHRINKINGS = 4  # T grows about as the covariances' square, so each one lands much nearer
 NEAR = 0.4  # T within this share of its bound is a good start for (8)

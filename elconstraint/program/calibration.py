@@ -28,6 +28,7 @@ NOISE = 0.1  # in standard errors: whole rows make smaller differences meaningle
 PATIENCE = 4  # trials without progress, after which the search settles for what passes, or else aims further in
 FAILURES = 3  # solves that may fail
 HALVINGS = 6
+NO_MODEL = "No model was found whose decisions meet the constraint. Whole rows move a rate in steps, so loosen it."
 
 
 class Trial(NamedTuple):

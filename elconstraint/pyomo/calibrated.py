@@ -5,26 +5,21 @@ from dataclasses import replace
 import numpy as np
 import pyomo.environ as pyo
 
-from ..base.termination import Termination
+from ..base.termination import LimitReached, Termination
 from ..checks import Observation
 from ..constraints.conditions import Condition
 from ..fairness.moments import covariances
 from ..fairness.scores import MARGIN
 from ..nlp.ipopt import Ipopt
 from ..program.applied import AppliedConstraint
-from ..program.calibration import Calibration, Reading, Trial
+from ..program.calibration import NO_MODEL, Calibration, Reading, Trial
 from ..program.outcome import Step
 from ..program.start import Guess
 from .block import FairnessBlock
 from .model_solver import ModelSolver
 from .solution import Solution
 
-NO_MODEL = "No model was found whose decisions meet the constraint. Whole rows move a rate in steps, so loosen it."
 CALIBRATION_NOISE = 1e-3  # of the objective: two calibrations that both land may differ by this much
-
-
-class _Limit(Exception):
-    """The solver reached one of the user's limits."""
 
 
 class CalibratedSolve:
@@ -42,7 +37,7 @@ class CalibratedSolve:
         start = [variable.value for variable in variables]
         try:
             last = self._search()
-        except _Limit as limit:
+        except LimitReached as limit:
             (last,) = limit.args
         best = min(self.passing, key=lambda trial: trial.objective, default=None)
         if best is None or not self._was_as_built:
@@ -87,7 +82,7 @@ class CalibratedSolve:
         if trial and self._read(trial).passes and (solution.termination.is_solved or solution.termination.is_limit):
             self.passing.append(trial)
         if solution.termination.is_limit:
-            raise _Limit(solution)
+            raise LimitReached(solution)
         return trial if solution.termination.is_solved else None
 
     def _trial(self, solution: Solution, conditions: list[Condition | None]) -> Trial:

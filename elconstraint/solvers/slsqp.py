@@ -20,7 +20,7 @@ STATUSES = {0: Termination.LOCALLY_OPTIMAL, 4: Termination.INFEASIBLE, 9: Termin
 OPTIONS = ("maxiter", "ftol", "disp", "iprint")
 
 
-class _TimeUp(Exception):
+class _LeaveSlsqp(Exception):
     """Leaves SLSQP, which honours no StopIteration before SciPy 1.17."""
 
 
@@ -90,7 +90,7 @@ def _minimize(problem: Scaled, attempt: Attempt, request: Request) -> Run:
     def watch_clock(u: Array) -> None:
         path.append(u)
         if time.monotonic() > request.deadline:
-            raise _TimeUp
+            raise _LeaveSlsqp
 
     try:
         with np.errstate(all="ignore"):
@@ -103,7 +103,7 @@ def _minimize(problem: Scaled, attempt: Attempt, request: Request) -> Run:
                 callback=watch_clock,
                 options={"ftol": max(1e-10, 1e-14 * abs(base)), "maxiter": attempt.patience or 1000} | request.options,
             )
-    except _TimeUp:
+    except _LeaveSlsqp:
         message = "SLSQP: the time limit was reached."
         return Run(point(path[-1]), np.zeros(m), np.zeros(n), Termination.TIME_LIMIT, message, len(path) - 1)
     y, at_bounds, used = np.zeros(len(lower)), np.zeros(n), 0
