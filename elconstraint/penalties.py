@@ -140,7 +140,8 @@ class IndividualPenalty(_BerkPenalty):
     Examples
     --------
     >>> import elconstraint as elc
-    >>> elc.Problem(elc.german_credit(), "credit", sensitive_features="sex", penalties=elc.IndividualPenalty(1)).solve().ok
+    >>> loans, penalty = elc.german_credit(), elc.IndividualPenalty(1)
+    >>> elc.Problem(loans, "credit", sensitive_features="sex", penalties=penalty).solve().ok
     True
     """
 
@@ -167,7 +168,8 @@ class GroupPenalty(_BerkPenalty):
     Examples
     --------
     >>> import elconstraint as elc
-    >>> elc.Problem(elc.german_credit(), "credit", sensitive_features="sex", penalties=elc.GroupPenalty(1)).solve().ok
+    >>> loans, penalty = elc.german_credit(), elc.GroupPenalty(1)
+    >>> elc.Problem(loans, "credit", sensitive_features="sex", penalties=penalty).solve().ok
     True
     """
 
