@@ -206,6 +206,7 @@ def main(arguments=None):
     for name in [options.only] if options.only else parts:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", elc.DataWarning)  # a rare category can miss the training rows
+            warnings.simplefilter("ignore", elc.FairnessWarning)  # the tables show what COMPAS loses
             warnings.filterwarnings("ignore", module="fairlearn")  # its own use of pandas
             tables[name] = parts[name](options)
         print()
