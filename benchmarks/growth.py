@@ -46,7 +46,8 @@ def growth():
 
     def boosted(table):
         return elc.FairClassifier(HistGradientBoostingClassifier(), sensitive_features="group").fit(
-            table.drop(columns="repaid"), table["repaid"]
+            table.drop(columns="repaid").astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category")),
+            table["repaid"],
         )
 
     both("`FairClassifier` over boosted trees", boosted, lambda m, table: m.result_.ok)

@@ -79,9 +79,11 @@ class Curvature(NamedTuple):
     steps: tuple[Array, ...] = ()
     changes: tuple[Array, ...] = ()
     age: int = 0  # steps since a whole Hessian was formed, or since the first
+    moved: float = np.inf  # since then, in margins; infinite where that Hessian was not exact
 
-    def after(self, step: Array, change: Array) -> "Curvature":
-        return Curvature(self.base, (*self.steps, step)[-PAIRS:], (*self.changes, change)[-PAIRS:], self.age + 1)
+    def after(self, step: Array, change: Array, reach: float) -> "Curvature":
+        steps, changes = (*self.steps, step)[-PAIRS:], (*self.changes, change)[-PAIRS:]
+        return Curvature(self.base, steps, changes, self.age + 1, self.moved + reach)
 
     def solve(self, gradients: Array, free: Array) -> Array:
         """H⁻¹ times each row, where only the coefficients `free` may move."""

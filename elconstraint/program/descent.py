@@ -21,7 +21,7 @@ from .move import Iterate, Move, best_move
 from .orthants import Orthants
 from .regions import Regions
 
-LONG_STEP = 30  # in margins per spread of a column
+SHORT_STEP, LONG_STEP = 0.05, 30  # in margins per spread of a column
 NEAR = 2e-3  # the decrement per row below which λ moves: margins then change by about 0.1
 CHEAP = 12  # a Hessian that costs more evaluations than this is first done without
 EARLY = 4  # steps that tell how fast a diagonal converges
@@ -120,8 +120,12 @@ class Descent:
 
         So must a step from the constant model, which ignores the conditions.
         """
-        reach = np.abs(move.step[:-1] * self.program.design.encoding.scales).max()
-        return bool(reach < LONG_STEP * self.program.target.unit and (here.beta[:-1].any() or not reach))
+        reach = self._reach(move.step)
+        return bool(reach < LONG_STEP and (here.beta[:-1].any() or not reach))
+
+    def _reach(self, step: Array) -> float:
+        """The most that one column's spread moves a margin."""
+        return float(np.abs(step[:-1] * self.program.design.encoding.scales).max() / self.program.target.unit)
 
     def _is_worth_a_hessian(self, decrements: list[float], tolerance: float) -> bool:
         """Whether the steps that it would save cost more than it does. No more time goes on them than on steps."""
@@ -129,6 +133,8 @@ class Descent:
         assert curvature
         if isinstance(curvature.base, Diagonal) and cost < CHEAP:  # a sample's, for which it was not cheap
             return True
+        if curvature.moved < SHORT_STEP:  # it would come out the same, and what it lacks only the corrections learn
+            return False
         wait = min(cost - 1, EARLY) if isinstance(curvature.base, Diagonal) else cost - 1
         if cost == np.inf or curvature.age <= max(wait, 0) or len(decrements) < 2 or decrements[-1] < tolerance:
             return False
@@ -152,7 +158,7 @@ class Descent:
         for convex, rough in ((False, is_first and self._hessian_cost >= CHEAP), (True, False)):
             dense = Dense(self.sums.curvature(here.sums, nu, convex, rough) + program.penalty_hessian)
             if dense.root(self.orthants.lower < self.orthants.upper) is not None:
-                self.state = self.state._replace(curvature=Curvature(dense))
+                self.state = self.state._replace(curvature=Curvature(dense, moved=np.inf if rough else 0.0))
                 return
 
     def _search(self, here: Iterate, move: Move, lam: Array) -> Iterate | None:
@@ -170,7 +176,8 @@ class Descent:
             return None
         self._overshoots += has_overshot
         assert self.state.curvature
-        curvature = self.state.curvature.after(there.beta - here.beta, there.slope(move.nu) - here.slope(move.nu))
+        step = there.beta - here.beta
+        curvature = self.state.curvature.after(step, there.slope(move.nu) - here.slope(move.nu), self._reach(step))
         self.state, self.steps = State(there.beta, there.lam, move.nu, curvature), self.steps + 1
         return there
 

@@ -93,7 +93,7 @@ def _lent(sample: Descent, thinning: int) -> State:
         if rows.min() < LENDING_ROWS:
             return sample.state._replace(curvature=None)
         sample.refresh(sample.here, whole=True)
-    return sample.state
+    return sample.state._replace(curvature=sample.state.curvature and sample.state.curvature._replace(moved=np.inf))
 
 
 @np.errstate(all="ignore")
