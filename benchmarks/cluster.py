@@ -34,7 +34,7 @@ def passes():
             elc.Problem(X, y, sensitive_features=group, constraints=constraint),
         )
         assert ours.ok and np.mean(ours.predict(X) != local.solve().predict(X)) < 0.002
-        row(f"{name}, Dask, 10⁶ × 20: passes, not seconds", Timed(count), "one pass", 1, 10, 6)
+        row(f"{name}, Dask, 10⁶ × 20, which fits in memory: passes over the source", Timed(count), "one pass", 1, 10, 6)
 
 
 def parquet():

@@ -19,7 +19,7 @@ def fair_fit(X, y, S, score=None, budget=3.0, **more):
     ours = timed(lambda: elc.Problem(X, y, sensitive_features=S, constraints=constraint, **more).solve(), budget)
     scores = ours.value.predict_proba(X)[:, 1] if score else ours.value.predict(X).astype(float)
     p_value = elc.covariance_test(scores, S).p_value
-    assert ours.value.ok and 0.05 - 1e-6 < p_value < (0.05 + 1e-5 if score else 0.5), p_value
+    assert ours.value.ok and 0.05 - 1e-6 < p_value < (0.05 + 1e-5 if score else 0.2), p_value
     return ours
 
 

@@ -99,7 +99,8 @@ def many_groups(rows, groups, columns=1):
     weights = rng.normal(size=20)
     for code in codes:
         X += (rng.normal(size=(groups, 3)) @ (rng.normal(size=(3, 20)) + weights) * 0.2 / columns**0.5)[code]
-    return X, X @ weights / 3 + rng.logistic(size=rows) > 0, pd.DataFrame(codes.T.astype(str)).add_prefix("s")
+    y = (X - X.mean(axis=0)) @ weights / 3 + rng.logistic(size=rows) > 0
+    return X, y, pd.DataFrame(codes.T.astype(str)).add_prefix("s")
 
 
 def loans(rows):

@@ -59,6 +59,20 @@ def test_arrays_chunked_differently(client):
         spread.solve("clarabel")
 
 
+@pytest.mark.parametrize("fits", [True, False])
+def test_features_that_fit_in_memory_are_read_twice(client, table, tmp_path, monkeypatch, fits):
+    def read(start, part):
+        with open(tmp_path / str(start), "a") as log:
+            log.write("x")
+        return part
+
+    if not fits:
+        monkeypatch.setattr("elconstraint.data.partitioned.KEPT_SHARE", 1e-9)
+    spread = dd.from_delayed([delayed(read)(at, table.iloc[at : at + 1500]) for at in (0, 1500)], meta=table.iloc[:0])
+    result = elc.Problem(spread, "y", sensitive_features="group").solve()
+    assert result.ok and (len((tmp_path / "0").read_text()) <= 2) == fits
+
+
 def test_bad_rows_on_a_worker_are_named(client, table):
     with pytest.raises(elc.InputError, match="'c'.*infinite value in row 2000"):
         elc.Problem(uneven(table.assign(c=table.c.mask(table.index == 2000, np.inf))), "y", sensitive_features="group")

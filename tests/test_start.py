@@ -162,6 +162,16 @@ def test_ipopt_takes_over_where_the_newton_steps_fail(monkeypatch):
     assert result.ok and result.solver == "ipopt" and stages(result)["newton"].note == "iteration_limit"
 
 
+def test_more_groups_than_features_converge():
+    rng = np.random.default_rng(0)
+    group, X = rng.integers(0, 60, 12_000), rng.normal(size=(12_000, 10))
+    X[:, :3] += 0.4 * rng.normal(size=(60, 3))[group]
+    y = X.sum(axis=1) / 2 + rng.logistic(size=12_000) > 0
+    problem = elc.Problem(X, y, sensitive_features=group.astype(str), constraints=PROBABILITIES)
+    ours = problem.solve("newton")
+    assert ours.ok and ours.objective == pytest.approx(problem.solve("ipopt").objective, abs=1e-8)
+
+
 def test_a_hopeless_offset_is_given_up_early():
     X, y, group = biased()
     program = elc.Problem(X, y, sensitive_features=group, constraints=PROBABILITIES)._plan.one_program()[0]

@@ -17,6 +17,7 @@ from .missing import Missing, missing_by_column
 from .table import Table, check_same_rows
 
 FAN_IN = 8
+KEPT_SHARE = 0.2  # of the memory, up to which X stays in it. The rest is for encoding and for the other inputs
 
 # Dask moves and spills by size, and cannot see inside our classes.
 sizeof.register(Table, lambda table: sizeof(table.data))
@@ -79,10 +80,23 @@ def _has_known_rows(data: Any) -> bool:
     return not is_dask(data) or (_is_array(data) and not np.isnan(data.shape[0]))
 
 
-def _checked_length(roles: list[str], *partitions: Any) -> int:
+def _memory() -> float:
+    """Of all the workers, or without a cluster of this machine. It is 0 where that is not known."""
+    try:
+        import distributed
+    except ImportError:
+        return 0
+    try:
+        workers = distributed.get_client().run(lambda dask_worker: dask_worker.memory_manager.memory_limit)
+    except ValueError:  # there is no client
+        return distributed.system.MEMORY_LIMIT
+    return sum(limit or 0 for limit in workers.values())
+
+
+def _rows_and_bytes(roles: list[str], *partitions: Any) -> tuple[int, int]:
     tables = [Table(partition, role) for role, partition in zip(roles, partitions, strict=True)]
     check_same_rows(tables)
-    return tables[0].rows
+    return tables[0].rows, sizeof(partitions)
 
 
 def _cut(data: Any, role: str, lengths: list[int]) -> list[Any]:
@@ -111,12 +125,13 @@ def align_partitions(given: dict[str, Any], missing: Missing) -> tuple[dict[str,
         found = ", ".join(f"{role} has {len(each)}" for role, each in parts.items())
         raise InputError(f"Dask inputs must be partitioned alike: {found}. Select them from one frame.")
     if parts:
-        check = dask.delayed(partial(_checked_length, list(parts)))
+        check = dask.delayed(partial(_rows_and_bytes, list(parts)))
         counted = [check(*each) for each in zip(*parts.values(), strict=True)]
-        # The same pass keeps every input but the wide X on the workers, since those are read many times.
+        # The same pass keeps every input but X, which may not fit, on the workers, since those are read many times.
         counted, kept = dask.persist(counted, {role: each for role, each in parts.items() if role != "X"})
-        parts, lengths = parts | kept, list(dask.compute(*counted))
+        parts, (lengths, sizes) = parts | kept, map(list, zip(*dask.compute(*counted), strict=True))
     else:
+        sizes = []
         lengths = list(next(data for data in given.values() if is_dask(data)).chunks[0])
     spans = [(at, end - n) for at, (n, end) in enumerate(zip(lengths, accumulate(lengths), strict=True)) if n]
     tables: dict[str, Blocks[Table]] = {}
@@ -124,6 +139,8 @@ def align_partitions(given: dict[str, Any], missing: Missing) -> tuple[dict[str,
     for role, data in given.items():
         pieces = parts.get(role) or _cut(data, role, lengths)
         tables[role] = PartitionedBlocks([table(pieces[at], role, offset) for at, offset in spans])
+    if is_dask(X := given.get("X")) and (sum(sizes) if "X" in parts else X.nbytes) < KEPT_SHARE * _memory():
+        tables["X"] = tables["X"].keep()  # or every pass of a fit would read its source again
     headers = {role: _header(data, role).reading({}, missing) for role, data in given.items()}
     return tables, headers, sum(lengths)
 

@@ -92,6 +92,8 @@ class Descent:
             lam, drift = here.regions.lam_after(move.step) if moves_lam else (here.lam, 0.0)
             self.state = self.state._replace(nu=move.nu)
             if move.decrement + drift * self._unit < tolerance and self._is_short(here, move):
+                if here.beta[:-1].any() and not here.regions.are_reached(move.step):
+                    return Termination.FAILED
                 if not exact:
                     self.state = self.state._replace(beta=move.apply(here.beta), lam=lam)
                 if not exact or self._holds(here, move):

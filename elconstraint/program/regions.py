@@ -20,6 +20,7 @@ from ..base.linalg import inverse_root, unit_diagonal
 from ..constraints.conditions import Box, Condition, Likelihood
 from .derivatives import SumsAtPoint, TermSums
 
+SHORTFALL = 0.05  # of the bound: what is left of the sums that can move, where the rest alone exceeds it
 SWEEPS = 50  # through several conditions, each pulled in with the others' multipliers fixed
 
 
@@ -44,6 +45,9 @@ class Ellipsoid:
     def is_met(self, binds: bool) -> bool:
         return bool((abs(self._over) if binds else self._over) < 0.9 * self._inside)
 
+    def is_reached(self, step: Array) -> bool:
+        return bool(np.linalg.norm((self.sums + self.jacobian @ step) @ self._whiten) < 1.01 * self._radius)
+
     def lam_after(self, step: Array) -> Array:
         return self.lam + self._whiten @ ((self._equation + self._equation_jacobian @ step) @ self._whiten)
 
@@ -58,14 +62,17 @@ class Ellipsoid:
         rates, axes = np.linalg.eigh(self._whiten.T @ response @ self._whiten)
         if rates.max() <= 0:
             return np.zeros_like(free)
-        whiten, rates, pull = self._whiten @ axes, rates.clip(min=1e-8 * rates.max()), 0.0
-        position = free @ whiten
-        for _ in range(30):  # Newton's method on 1 / length, as for a trust region
+        whiten, pull = self._whiten @ axes, 0.0
+        position, can_move = free @ whiten, rates > 1e-10 * rates.max()
+        # With more sums than coefficients, some part of them is beyond any step's reach.
+        rates, stuck = rates * can_move, np.sum(position[~can_move] ** 2)
+        radius = self._radius if stuck < self._radius**2 else np.sqrt(stuck + SHORTFALL * self._radius**2)
+        for _ in range(60):  # Newton's method on 1 / length, as for a trust region
             moved = position / (1 + pull * rates)
             length = np.linalg.norm(moved)
-            if length < self._radius * (1 + 1e-11):
+            if length < radius * (1 + 1e-11):
                 break
-            pull += (length / self._radius - 1) * length**2 / (moved**2 @ (rates / (1 + pull * rates)))
+            pull += (length / radius - 1) * length**2 / (moved**2 @ (rates / (1 + pull * rates)))
         return whiten @ (pull * moved)
 
 
@@ -140,6 +147,9 @@ class Regions(NamedTuple):
 
     def are_met(self, nu: Array) -> bool:
         return all(region.is_met(bool(own.any())) for region, own in zip(self.each, self.split(nu), strict=True))
+
+    def are_reached(self, step: Array) -> bool:
+        return all(region.is_reached(step) for region in self.each if isinstance(region, Ellipsoid))
 
     def lam_after(self, step: Array) -> tuple[Array, float]:
         """Newton's λ for this step, and the square of its distance from the present one."""
