@@ -17,9 +17,11 @@ demo: $(ENV)/.installed
 test: $(ENV)/.with-test
 	$(RUN) $(PYTEST)
 
-# The quick tests, with each dependency at the lowest version that pyproject.toml allows.
+# The quick tests, with each dependency at the lowest version that pyproject.toml allows. scikit-learn 1.6's check
+# of sample weights gives a two-class estimator different labels in the two fits that it compares.
 test-lowest: .env-lowest/.installed
-	PATH="$(CURDIR)/.env-lowest/bin:$$PATH" $(PYTEST) tests $(SLOW:%=--ignore-glob='*%*.py')
+	PATH="$(CURDIR)/.env-lowest/bin:$$PATH" $(PYTEST) tests $(SLOW:%=--ignore-glob='*%*.py') \
+		-k 'not check_sample_weight_equivalence'
 
 lint: $(ENV)/.with-lint
 	$(RUN) ruff check .

@@ -354,3 +354,10 @@ def test_many_groups():
     result, other = problem.solve("clarabel"), problem.solve("ipopt")
     assert result.ok and result.objective == pytest.approx(other.objective, abs=1e-5)
     assert result.constraints[0].price == pytest.approx(other.constraints[0].price, rel=0.02)
+
+
+def test_a_quadratic_problem_goes_to_clarabel_unless_another_solver_is_named():
+    problem = elc.Problem(X, Y, sensitive_features=GROUP, loss="hinge")
+    model = problem.to_cvxpy()
+    model.solve(method="elconstraint")
+    assert model.solver_stats.solver_name == "CLARABEL" and problem.result_from(model).ok

@@ -62,6 +62,9 @@ class ConvexSolver:
         """The status. The solution goes into the variables and constraints."""
         began, problem = time.monotonic(), cp.Problem(objective, constraints)
         data, chain, inverse = self._compile(problem)
+        if self.solver is None and not self.options and chain.solver.name() in DEFAULTS:
+            self.solver = cp.CLARABEL  # CVXPY's own choice is a first-order solver, which may never get close enough
+            data, chain, inverse = self._compile(problem)
         self.name = name = chain.solver.name()
         if self._is_late():
             return cp.USER_LIMIT
