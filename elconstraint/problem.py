@@ -11,7 +11,7 @@ from .base.errors import Argument, InputError, check_number, choose
 from .base.types import Names, TableLike
 from .constraints import Constraint, EmpiricalLikelihood
 from .data.dataset import read_dataset
-from .data.missing import Missing
+from .data.missing import Missing, missing_by_column
 from .fitting.plan import Plan
 from .fitting.training import Training
 from .penalties import L1, Penalty
@@ -159,10 +159,9 @@ class Problem:
             "sensitive": [column.describe() for column in data.population.columns],
             "penalty": ", ".join([f"l2={l2:g}", *map(repr, self.penalties)]),
             "min_rows": int(min_rows),
+            "missing": missing_by_column(missing),
             "selection_rate": None if selection_rate is None else float(selection_rate),
-            "class_weight": {str(k): float(w) for k, w in class_weight.items()}
-            if isinstance(class_weight, Mapping)
-            else class_weight,
+            "class_weight": class_weight,
         }
         if constraints is None:
             wanted = data.population.columns and all(isinstance(penalty, L1) for penalty in self.penalties)

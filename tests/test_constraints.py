@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyomo.environ as pyo
 import pytest
 from scipy import optimize, stats
 from support import adult, biased
@@ -176,3 +177,12 @@ def test_more_starts_report_their_spread():
     assert "Of 4 starts, 4 were solved" in " ".join(several.notes)
     with pytest.raises(elc.InputError, match="no certificate"):
         problem.with_constraints(elc.CertifiedGap(0.2)).solve(starts=2)
+
+
+def test_an_edited_model_that_is_no_longer_monotone_is_not_ok():
+    problem = elc.Problem(X, Y, monotone={"x0": -1})
+    model = problem.to_pyomo(vectorized=True)
+    model.theta["x0"].setub(None)
+    pyo.SolverFactory("elconstraint").solve(model)
+    result = problem.result_from(model)
+    assert not result.ok and "monotone" in result.message

@@ -110,6 +110,37 @@ def test_a_smooth_score_that_nothing_else_passes_retreats_to_the_constant():
     assert result.ok and not result.coef.any()
 
 
+def test_selecting_nobody_meets_no_ratio():
+    rare = X.sum(axis=1) / 4 + np.random.default_rng(0).logistic(size=len(Y)) > 4
+    assert not fit([], y=rare).predict(X).any()
+    result = fit(elc.TargetRatio(0.8), y=rare)
+    assert not result.ok or rates(result.predict(X), GROUP).min() >= 0.8 * rates(result.predict(X), GROUP).max() > 0
+
+
+def test_numbers_as_text_are_not_flipped():
+    with pytest.raises(elc.InputError, match="pos_label"):
+        fit(y=np.where(Y, "+1", "-1"), selection_rate=0.3)
+    assert (fit(y=Y.astype(str), selection_rate=0.3).predict(X) == "1").mean() == 0.3
+
+
+@pytest.mark.parametrize("weights", [np.array([1, 2]), {1: "a"}, {7: 2}, "even"], ids=str)
+def test_bad_class_weights_are_named(weights):
+    with pytest.raises(elc.InputError, match="class_weight"):
+        fit(class_weight=weights)
+
+
+def test_a_small_table_withholds_a_lone_rows_covariance():
+    result = fit(X=X[:90], y=Y[:90], groups=np.where(np.arange(90) == 3, "solo", GROUP[:90]))
+    assert np.isnan(result.constraints[0].covariance).all() and "solo withheld" in " ".join(result.summary().split())
+
+
+def test_one_positive_row_cannot_be_found_by_subtraction():
+    groups = GROUP.astype(str).astype(object)
+    groups[[*np.flatnonzero(Y == 0)[:40], np.flatnonzero(Y)[0]]] = "few"
+    row = fit(groups=groups).evidence.rates.query("group == 'few'").iloc[0]
+    assert row[["true_positive_rate", "false_positive_rate", "accuracy"]].isna().all() and row.selection_rate >= 0
+
+
 def test_ties_that_miss_the_selection_rate_are_told():
     result = fit([], X[:, :1] > 0, selection_rate=0.2)
     assert f"selects {result.predict(X[:, :1] > 0).mean():.1%}" in result.notes[0]

@@ -132,6 +132,11 @@ class Narrator:
             )
         if unknown := [group for group in records["groups"] if not group["known"]]:
             yield f"A group that is not known is shown, but takes no part in any comparison: {self._named(unknown)}."
+        compared = [group for group in records["groups"] if group["known"]]
+        if tiny := [group for group in compared if group["rows"] < FEWEST_SHOWN]:
+            yield f"A verdict may rest on a group whose figures are withheld because it is so small: {self._named(tiny)}."
+        if blind := [g for g in compared if g["rows"] >= FEWEST_SHOWN and isnan(g.get("base_rate", 0))]:
+            yield f"Criteria that need outcomes cannot be settled for a group with hardly any: {self._named(blind)}."
         if about["base_rates_differ"]:
             yield (
                 "The outcome's base rate differs between groups. So no two of demographic parity, equalized odds "

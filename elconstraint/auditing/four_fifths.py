@@ -5,6 +5,7 @@ limits are the least of theirs. The lower limit needs no widening, since the tru
 upper limit, which can fail a group, is widened for every pair that might have been picked.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,18 +24,25 @@ FAILS, PASSES, UNDECIDED = "fails", "passes", "undecided"
 
 
 class Rule(NamedTuple):
-    verdict: str  # for all groups; UNDECIDED if it depends on which decision is favourable
+    decisions: tuple[int, ...]  # the favourable one, or both if that is not known
     by_decision: list[str]
     ratios: list[Record]
 
+    @property
+    def verdict(self) -> str:
+        """For all groups. It is undecided if it depends on which decision is favourable."""
+        return self.by_decision[0] if len(set(self.by_decision)) == 1 else UNDECIDED
+
+    def in_doubt(self, is_doubted: Callable[[int], bool]) -> "Rule":
+        """Without the passes that other evidence speaks against."""
+        pairs = zip(self.decisions, self.by_decision, strict=True)
+        return self._replace(by_decision=[INCONCLUSIVE if v == PASSES and is_doubted(d) else v for d, v in pairs])
+
 
 def apply_rule(exam: Examination) -> Rule:
-    favourable = exam.settings.favourable
-    found = [_for_decision(exam, decision) for decision in ((1, 0) if favourable is None else (favourable,))]
-    verdicts = [verdict for verdict, _ in found]
-    return Rule(
-        verdicts[0] if len(set(verdicts)) == 1 else UNDECIDED, verdicts, [row for _, rows in found for row in rows]
-    )
+    decisions = (1, 0) if exam.settings.favourable is None else (exam.settings.favourable,)
+    found = [_for_decision(exam, decision) for decision in decisions]
+    return Rule(decisions, [verdict for verdict, _ in found], [row for _, rows in found for row in rows])
 
 
 def _candidates(grouping: Grouping) -> Array:
@@ -61,6 +69,7 @@ def _for_decision(exam: Examination, decision: int) -> tuple[str, list[Record]]:
         reference, rows = _ratios(grouping, estimates, _candidates(grouping), *levels)
         own = rows.pop(reference, None)  # the most selected group beside the next: it may owe its place to luck
         if is_column and (control := controls.get(grouping.name)) is not None:
+            settled &= all(row["four_fifths"] != FAILS for row in rows.values())  # the rule's own comparison
             own = rows.get(control, own)
             _, rows = _ratios(grouping, estimates, np.array([control]), *levels)
             if own and control != reference and own["four_fifths"] == FAILS:

@@ -38,6 +38,8 @@ class Audit:
         Those of `groups`, with the figures of too few rows withheld.
     examination : Examination
         The rows and their measurements, for `posterior`.
+    decisions_given : bool
+        Whether a model made the decisions, or the audit did by cutting the scores.
     cutoff : float or None
         The cut-off, if it was given.
 
@@ -57,9 +59,11 @@ class Audit:
         groups_shown: list[Record],
         examination: Examination,
         cutoff: float | None,
+        decisions_given: bool = False,
     ) -> None:
         self.about, self.records = about, records
         self._groups_shown, self._examination, self._cutoff = groups_shown, examination, cutoff
+        self._decisions_given = decisions_given
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -210,7 +214,8 @@ class Audit:
         if not data.has_decisions:
             return "none: scores were audited, and no decisions"
         if self._cutoff is not None:
-            return f"{self._cutoff:g}; a higher score gets the decision {self.about['positive']}"
+            ties = "a higher score" if self._decisions_given else "this score or a higher one"
+            return f"{self._cutoff:g}; {ties} gets the decision {self.about['positive']}"
         if not data.has_scores:
             return "not stated: only the decisions were given"
         highest, lowest = implied_cutoff(data)

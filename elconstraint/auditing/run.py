@@ -108,6 +108,7 @@ def audit(
     """
     check_number("alpha", alpha, 0, 1, strict=True)
     check_number("tolerance", tolerance, 0, 1)
+    decisions_given = y_pred is not None and y_score is not None
     if cutoff is not None:
         check_number("cutoff", cutoff, -inf, inf)
     if sensitive_features is None:
@@ -135,7 +136,7 @@ def audit(
     )
     judgement = Judgement(Examination(data, settings))
     about = _about(judgement, aligned, None if sample_weight is None else weight_type)
-    return Audit(about, judgement.tables(), judgement.groups(FEWEST_SHOWN), judgement.exam, cutoff)
+    return Audit(about, judgement.tables(), judgement.groups(FEWEST_SHOWN), judgement.exam, cutoff, decisions_given)
 
 
 def _about(judgement: Judgement, aligned: Aligned, weights: str | None) -> dict[str, Any]:

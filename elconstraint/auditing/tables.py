@@ -11,9 +11,9 @@ from ..fairness.rates import FEWEST_SHOWN
 from .cells import compare_cells
 from .estimates import EXACT, STUDENT, Estimates, Pairs
 from .examination import Examination
-from .four_fifths import FAILS, Rule, apply_rule
+from .four_fifths import FAILS, FOUR_FIFTHS, PASSES, Rule, apply_rule
 from .groupings import Grouping
-from .measures import BIAS, MEANS, MIX_DECISIONS, SHARES
+from .measures import BIAS, MEANS, MIX_DECISIONS, SELECTION, SHARES
 from .records import Record, as_records, comparison_records, row_count, row_counts
 from .scores import areas_under_curves, calibration_curves, cutoff_curves
 from .verdicts import (
@@ -45,6 +45,18 @@ class Judgement:
         self.cells, self.cells_left_out = compare_cells(exam, self.pass_level)
         self._vetoes = {(cell["rate"], cell["column"]) for cell in self.cells if cell["verdict"] == DISPARITY}
         self.rule: Rule | None = apply_rule(exam) if exam.data.has_decisions else None
+        if self.rule and PASSES in self.rule.by_decision:
+            self.rule = self.rule.in_doubt(self._doubts_rule)
+
+    def _doubts_rule(self, decision: int) -> bool:
+        """Whether a stratum, or the curve along a quantity, shows what the ratios of whole groups average away."""
+        for cell in self.cells:
+            if cell["rate"] == SELECTION and cell["verdict"] == DISPARITY:
+                low, high = sorted(abs(1 - decision - cell[side]) for side in ("group_rate", "reference_rate"))
+                if low < FOUR_FIFTHS * high:
+                    return True
+        parity = self.criteria["demographic_parity"]
+        return parity["verdict"] == DISPARITY and parity["max_gap"] < self.tolerance and not self._vetoes
 
     def tables(self) -> dict[str, list[Record]]:
         exam, data = self.exam, self.exam.data

@@ -11,6 +11,7 @@ from ..auditing.verdicts import DISPARITY
 from ..base.errors import InputError, choose
 from ..data.align import is_dask
 from ..data.levels import level_name
+from ..data.missing import EVERY_COLUMN
 from ..data.outcome import Classes, order_classes, require_positive
 from ..data.proxy import Proxy
 from ..model import LinearModel
@@ -48,7 +49,7 @@ def run(args: Namespace) -> Exit:
             categorical=[name for name in args.categorical if name in args.sensitive],
             continuous=[name for name in args.continuous if name in args.sensitive],
             bands=dict(args.bands),
-            missing={name: words for name, words in missing(args).items() if name not in {*features} - {*named}},
+            missing={name: words for name, words in missing(args).items() if name in named or name == EVERY_COLUMN},
             spline=not args.no_spline,
             small_sample=not args.no_small_sample,
             **given(args, "favourable", "tolerance", "alpha", "weight_type"),
@@ -81,7 +82,11 @@ def _columns(args: Namespace) -> list[str]:
 def _model(args: Namespace) -> LinearModel | None:
     if args.model and (args.probability or args.cutoff is not None):
         raise InputError("--probability and --cutoff belong to --prediction. A model gives its own scores.")
-    return read_model(args).model if args.model else None
+    if not args.model:
+        return None
+    result = read_model(args)
+    args.missing = [*args.missing, result.setting.get("missing", {})]  # they hold for groups and labels too
+    return result.model
 
 
 def _identify(name: str | Path) -> str:

@@ -145,6 +145,8 @@ class TargetRatio(_Target):
 
     def check(self, observed: Observation) -> Check:
         ratio = min(m.min() / m.max() if m.max() > ROUNDING else 1.0 for *_, m in observed.group_means)
+        if not any(each.means.any() for each in observed.group_means) and not observed.scores.sum(np.count_nonzero):
+            ratio = 0.0  # selecting nobody has no ratio, and meets none
         active = 1 - ratio >= observed.near * (1 - self.min_ratio)
         return Check("lowest rate over highest", ratio, self.min_ratio, ratio >= self.min_ratio, active)
 

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..base.blocks import Array, Blocks
 from ..base.errors import Argument, InputError, listing
@@ -107,7 +108,8 @@ def is_plainly_positive(label: Any) -> bool:
 
 def require_positive(classes: Classes, pos_label: Any, why: str) -> None:
     """Refuse to guess the positive class for `why`, such as "equal opportunity", whose meaning depends on it."""
-    if pos_label is None and not is_plainly_positive(classes.positive):
+    low, high = pd.to_numeric(list(map(str, classes)), errors="coerce")  # as text, "-1" sorts after "+1"
+    if pos_label is None and (low > high or not is_plainly_positive(classes.positive)):
         raise InputError(
             f"{why[:1].upper()}{why[1:]} depends on which class is the positive one. Say which, with ",
             Argument("pos_label", classes.negative),

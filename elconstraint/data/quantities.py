@@ -143,7 +143,8 @@ def find_notation(tally: Mapping[Any, float]) -> Notation | None:
     many = amounts.present.sum() > MAX_CODES
     if not odd.any():
         # Whole numbers that were made text on purpose are codes. A word for "missing" explains why they are text.
-        found = bool(unit) or not amounts.present.all() or (many and amounts.holding(".,").any())
+        mixed = any(not isinstance(level, str | bool) for level in levels)  # some cells were typed as text by mistake
+        found = bool(unit) or (mixed and many) or not amounts.present.all() or (many and amounts.holding(".,").any())
     elif not unit and rows[odd].sum() <= max(1, STRAY * sum(tally.values())) < rows[amounts.numbers].sum():
         found = True
     else:

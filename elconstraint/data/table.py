@@ -124,7 +124,10 @@ class Table:
         column = self.column(name)
         if not isinstance(column, Factor):
             return column.astype(float, copy=False)
-        return column.recode(self._read_amounts(name, column), np.nan)
+        amounts = self._read_amounts(name, column)
+        if declared := declared_for(self.missing, name):  # a code may be written with the column's unit
+            amounts = np.where(is_declared(amounts, declared), np.nan, amounts)
+        return column.recode(amounts, np.nan)
 
     def finite(self, name: str) -> Array:
         values = self.numbers(name)

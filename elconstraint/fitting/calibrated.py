@@ -70,14 +70,15 @@ class CalibratedFit:
         """Only at a cut-off of one half does a model promise to be right more often than the constant one."""
         fitter, program, free = self.fitter, self.program, self.visited[0]
         cut = next((each.score.cut for each in self.calibrated if isinstance(each.score, Decision)), None)
-        if program.selection or (found and cut != 0):
-            return found or Outcome(None, Termination.FAILED, message=NO_MODEL)
+        if found and (program.selection or cut != 0):
+            return found
         gained = self._gain(found.beta) if found else -np.inf
         if found and gained >= max(MEAGRE * self._gain(free), 0):
             return found
-        models = [] if cut is None else fair_directions(fitter, calibration.regions, free, cut)
+        models = [] if cut is None else fair_directions(fitter, [*calibration.stand_ins.values()], free, cut)
         if found and gained >= 0 and not models:
             return found
+        models += [found.beta] if found and found.beta is not None else []
         models += [self.visited[k] for k in np.unique(np.linspace(0, len(self.visited) - 1, MOST_MODELS, dtype=int))]
         beta = retreat(fitter, self.calibrated, self.fixed, models, cut)
         self._check_clock()

@@ -1,93 +1,110 @@
-"""Where features are few, directions whose decisions are accurate and nearly fair, found without derivatives.
+"""Where features are few, models whose decisions are accurate and nearly fair, found without derivatives.
 
 Equal mean probabilities can then use up every feature and leave a model that selects nobody, though a cut through
 one corner of the rows would be fair. The number of right decisions has no slope, so differential evolution looks
-for that cut. It screens by Pearson's statistic, and its finds are only candidates, which are checked exactly.
+for that cut. Its finds are only candidates, which are checked like any other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.optimize import differential_evolution
+from scipy.special import expit
 
-from ..base.blocks import Array, weighted
+from ..base.blocks import Array, Blocks, weighted
 from ..base.linalg import inverse_root
-from ..constraints.conditions import Box, Condition
+from ..constraints.conditions import Likelihood
 from ..fairness.moments import gathered
+from ..program.stand_in import StandIn
 from .fitter import Fitter
 
-MOST_COLUMNS, MOST_ROWS = 16, 50_000  # past these the search is slow, and the smooth fit has room enough
+MOST_COLUMNS, MOST_ROWS = 16, 30_000  # past these the search is slow, and the smooth fit has room enough
 POPULATION, GENERATIONS = 48, 120
-PENALTY = 0.05  # in accuracy, for each whole room by which a region is missed
+# Each attempt's range of cuts, in spreads away from the constant model's decision, and the accuracy that it charges for
+# each whole room by which a constraint is missed. The next is made only if nothing met them.
+ATTEMPTS = (((-0.5, 2.0), 0.05), ((-0.5, 0.5), 0.05), ((-3.0, 0.5), 0.5))
 
 
-def fair_directions(fitter: Fitter, regions: Sequence[Condition], free: Array, cut: float) -> list[Array]:
-    """Some β, as long as the unconstrained `free`, whose lines to the constant model hold good decisions."""
+def fair_directions(fitter: Fitter, stand_ins: Sequence[StandIn], free: Array, cut: float) -> list[Array]:
+    """Some β, the most promising first. `free` is the unconstrained one."""
     program = fitter.program
     design = program.design
-    if not (len(free) <= MOST_COLUMNS + 1 and design.rows <= MOST_ROWS and design.matrix.in_memory):
+    if (
+        len(free) > MOST_COLUMNS + 1
+        or design.rows > MOST_ROWS
+        or not (design.matrix.in_memory and program.fit_intercept)
+    ):
         return []
     X = design.explicit().toarray()
     means, spreads = X.mean(axis=0), X.std(axis=0)
-    units = np.divide(np.sign(free[:-1]), spreads, out=np.zeros_like(spreads), where=spreads > 0)
-    scaled, rows = ((X - means) * units).astype(np.float32), gathered(program.target.rows)
-    y = rows.columns[0]
-    gains = weighted(y - np.exp(cut) * (1 - y), rows.mass) / program.target.size
-    screens = [_Screen(region) for region in regions]
-    # The last coordinate is the cut, which lies on the far side of the mean from the constant model's decision.
+    units = np.divide(np.where(free[:-1] < 0, -1, 1), spreads, out=np.zeros_like(spreads), where=spreads > 0)
+    lower = np.full(len(units), -1.0)
+    if program.bounds is not None:
+        signs = np.isfinite(program.bounds).T @ [1, -1]
+        units, lower = np.where(signs, signs * np.abs(units), units), np.where(signs, 0, lower)
+    scaled, rows = (X - means) * units, gathered(program.target.rows)
+    y, single = rows.columns[0], scaled.astype(np.float32)
+    gains = (weighted(y - np.exp(cut) * (1 - y), rows.mass) / program.target.size).astype(np.float32)
+    screens = [_screen(each) for each in stand_ins]
+
+    def excess_and_gain(points: Array) -> tuple[Array, Array]:
+        """A point is a direction, and then a cut that a selection rate overrules."""
+        margins, cuts = single @ points[:-1].astype(np.float32), points[-1]
+        if program.selection:
+            cuts = np.quantile(margins, 1 - program.selection.rate, axis=0)
+        decided = (margins > cuts).astype(np.float32)
+        return np.sum([(screen(decided) - 1).clip(min=0) for screen in screens], axis=0), gains @ decided
+
     side = 1 if program.constant[-1] <= cut else -1
-    lower, upper = np.full((2, len(units)), [[-1.0], [1.0]])
-    if program.bounds is not None:  # `units` has the sign of `free`, which obeys them
-        lower[np.isfinite(program.bounds).any(axis=0)] = 0
-
-    def cost(points: Array) -> Array:
-        decided = (scaled @ points[:-1].astype(np.float32) > side * points[-1].astype(np.float32)).astype(np.float32)
-        excess = sum((screen(decided) - 1).clip(min=0) for screen in screens)
-        return PENALTY * excess - gains.astype(np.float32) @ decided
-
-    found = differential_evolution(
-        cost,
-        [*zip(lower, upper, strict=True), (0.0, 2.0)],
-        maxiter=GENERATIONS,
-        popsize=-(-POPULATION // len(free)),
-        tol=0,
-        rng=0,
-        callback=lambda intermediate_result: bool(fitter.out_of_time()),
-        polish=False,
-        updating="deferred",
-        vectorized=True,
-    )
-    length, level, betas = 2 * np.linalg.norm(free[:-1] * spreads), program.constant[-1], []
+    for cuts, penalty in ATTEMPTS:
+        found = differential_evolution(
+            lambda points, penalty=penalty: np.dot([penalty, -1], excess_and_gain(points)),
+            [*((low, 1.0) for low in lower), sorted(side * each for each in cuts)],
+            maxiter=GENERATIONS,
+            popsize=-(-POPULATION // len(free)),
+            tol=0,
+            rng=0,
+            callback=lambda intermediate_result: bool(fitter.out_of_time()),
+            polish=False,
+            updating="deferred",
+            vectorized=True,
+        )
+        if not excess_and_gain(found.population.T)[0].all():
+            break
+    betas, at_cut = [], expit(cut)
     for point in found.population[np.argsort(found.population_energies, kind="stable")]:
-        theta = point[:-1] * units * length / max(np.linalg.norm(point[:-1]), 1e-300)
-        betas.append(np.append(theta, (level - means @ theta) * program.fit_intercept))
+        margins = scaled @ point[:-1] - point[-1]
+        # Any length gives the same decisions. One Newton step on the loss gives about the best probabilities.
+        slope, curvature = (
+            weighted(part, rows.mass) @ margins for part in (y - at_cut, at_cut * (1 - at_cut) * margins)
+        )
+        length = max(slope / max(curvature, 1e-300), 0.01)
+        theta = length * point[:-1] * units
+        betas.append(np.append(theta, cut - length * point[-1] - means @ theta))
     return betas
 
 
-class _Screen:
-    """About how much of a region's room some decisions use, for many models at once."""
+def _screen(stand_in: StandIn) -> Callable[[Array], Array]:
+    """The share of a constraint's room that each column of decisions uses. For T, Pearson's statistic is quicker."""
+    applied, region = stand_in.applied, stand_in.region
 
-    def __init__(self, region: Condition) -> None:
-        self.region, self.parts = region, []
-        for moment in region.moments:
-            rows = gathered(moment.rows)
-            columns = np.vstack(
-                [weighted(rows.columns, rows.counts), weighted(np.ones(rows.columns.shape[1]), rows.mass)]
-            )
-            whiten = inverse_root(moment.scatter / moment.size).T
-            self.parts.append((np.asarray(columns / moment.size, np.float32), whiten))
+    def exact(decided: Array) -> Array:
+        lengths = np.cumsum(region.moments[0].rows.collect(lambda rows: rows.columns.shape[1]))[:-1]
+        observed = (applied.observe_scores(Blocks(np.split(each, lengths))) for each in decided.T.astype(float))
+        return np.array([applied.constraint.room_used(applied.constraint.check(each)) for each in observed])
 
-    def __call__(self, decided: Array) -> Array:
-        sums = [columns @ decided for columns, _ in self.parts]
-        if isinstance(self.region, Box):
-            found, lower, upper = (
-                np.vstack([s[:-1] for s in sums]),
-                self.region.lower[:, None],
-                self.region.upper[:, None],
-            )
-            return (np.abs(2 * found - lower - upper) / (upper - lower)).max(axis=0)
-        statistic = sum(
-            ((whiten @ each[:-1]) ** 2).sum(axis=0) / (each[-1] * (1 - each[-1])).clip(min=1e-6)
-            for each, (_, whiten) in zip(sums, self.parts, strict=True)
-        )
-        return np.sqrt(statistic / self.region.bound)
+    if not isinstance(region, Likelihood):
+        return exact
+    parts = []
+    for moment in region.moments:
+        rows = gathered(moment.rows)
+        whitened = inverse_root(moment.scatter / moment.size).T @ weighted(rows.columns, rows.counts)
+        lines = np.vstack([whitened, weighted(np.ones(rows.columns.shape[1]), rows.mass)])
+        parts.append((lines / moment.size).astype(np.float32))
+
+    def pearson(decided: Array) -> Array:
+        sums = [lines @ decided for lines in parts]
+        statistic = sum((each[:-1] ** 2).sum(axis=0) / (each[-1] * (1 - each[-1])).clip(min=1e-6) for each in sums)
+        return np.sqrt(statistic / region.bound)
+
+    return pearson

@@ -1,11 +1,12 @@
 """Which fits some declared constraints take, and the verified answer."""
 
 import time
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from ..base.blocks import Array
-from ..base.errors import Argument, InputError
+from ..base.errors import Argument, FairnessWarning, InputError
 from ..base.termination import Termination
 from ..base.threads import blas_for
 from ..checks import ConstraintResult
@@ -73,6 +74,9 @@ class Plan:
         outcome = fit_constrained(fitter, applied, None)
         if outcome.beta is None:
             raise InputError(f"There is no calibrated model. {outcome.message}")
+        if outcome.termination == Termination.NEARLY_OPTIMAL:
+            message = "solve() ends in a retreat here, which is no model's optimum. This one may end worse, or fail."
+            warnings.warn(message, FairnessWarning, stacklevel=3)
         by_owner = dict(zip(map(id, outcome.owners), outcome.conditions, strict=True))
         conditions = tuple(by_owner[id(each)] or each.idle_condition(fitter.program, outcome.beta) for each in applied)
         return (

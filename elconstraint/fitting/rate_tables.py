@@ -9,8 +9,7 @@ import pandas as pd
 from ..base.blocks import Array, Blocks, weighted
 from ..data.people import People, Population
 from ..data.sensitive import SensitiveColumn
-from ..fairness.criteria import RATES
-from ..fairness.rates import group_rates, group_sums, proxy_sums, rate_parts
+from ..fairness.rates import group_rates, group_sums, proxy_sums
 from ..result.record import DECISION_RATES
 
 
@@ -61,12 +60,12 @@ class RateTables:
             means = {"predicted": sums[1] / sums[0], "observed": sums[2] / sums[0]}
         rates = group_rates(sums[3:].T)
         rows, positive = self.counts
-        confusion = np.column_stack([rows - positive, 0 * rows, positive, 0 * rows])
-        shown = {
-            # A regression on a proxy can stray past 0 or 1.
-            name: np.where(rate_parts(confusion, RATES[name])[1] < self.fewest, np.nan, rates[name].clip(0, 1))
-            for name in DECISION_RATES
-        }
+        # With one class too small to show, the other's rate and the accuracy would give it away by subtraction.
+        rarer = np.minimum(positive, rows - positive)
+        too_few = dict.fromkeys(DECISION_RATES, (rows < self.fewest) | (rarer > 0) & (rarer < self.fewest))
+        too_few["selection_rate"] = rows < self.fewest
+        # A regression on a proxy can stray past 0 or 1.
+        shown = {name: np.where(too_few[name], np.nan, rates[name].clip(0, 1)) for name in DECISION_RATES}
         shown |= {name: np.where(rows < self.fewest, np.nan, values) for name, values in means.items()}
         return self.labels.assign(**shown)[rows > 0].reset_index(drop=True)
 

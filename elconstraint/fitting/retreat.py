@@ -31,26 +31,30 @@ def retreat(
     That is the most accurate one at `cut`. Without decisions to count, it is the one that keeps most of the fit.
     """
     program = fitter.program
-    if cut is None:
+    shares = SHARES
+    if cut is not None and program.selection:  # every share decides alike, and the models come best first
+        shares, hits = np.ones(1), -np.arange(len(models))[:, None]
+    elif cut is None:
         hits = np.outer([program.constant_loss() - program.objective(beta) for beta in models], SHARES)
     else:
         hits = np.array([right_decisions(program, beta, cut, SHARES) for beta in models])
     hopeless = np.zeros(hits.shape, bool)
     for at in np.argsort(-hits.round(9), axis=None, kind="stable"):
-        model, share = divmod(at, len(SHARES))
+        model, share = divmod(at, len(shares))
         if hopeless[model, share]:
             continue
         if fitter.out_of_time():
             break
-        beta = program.constant + SHARES[share] * (models[model] - program.constant)
+        beta = program.constant + shares[share] * (models[model] - program.constant)
         checks = [(each.constraint, each.constraint.check(each.observe(program, beta))) for each in calibrated]
         if all(check.feasible for _, check in checks) and all(
             each is None or each.excess(program.scores(beta, each.score)) <= 0 for each in fixed
         ):
             return beta
+        # The two ends of a line are always tried.
         reach = int(np.clip(REACH * (max(constraint.room_used(check) for constraint, check in checks) - 1), 0, 30))
-        hopeless[model, max(share - reach, 1) : share + reach + 1] = True
-        hopeless[model, 1:] |= hits[model, 1:] == hits[model, share]  # these decide alike
+        hopeless[model, max(share - reach, 2) : share + reach + 1] = True
+        hopeless[model, 2:] |= hits[model, 2:] == hits[model, share]  # these decide alike
     return None
 
 

@@ -1,7 +1,7 @@
 """The training rows with their loss and penalties: all that fits under different constraints share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -52,6 +52,8 @@ class Training:
         self.target = Target.of(self.loss, self.population)
         if self.class_weight is not None:
             self.target = Target.of(self.loss, self.population, self._class_weights())
+            if isinstance(self.class_weight, Mapping):
+                self.setting["class_weight"] = {str(label): float(each) for label, each in self.class_weight.items()}
         if self.selection_rate is not None and self.data.classes:
             require_positive(self.data.classes, self.pos_label, "a selection rate")
         self.fairness_penalty = self._fairness_penalty()
@@ -76,6 +78,10 @@ class Training:
     def apply(self, constraint: Constraint) -> AppliedConstraint:
         """Refuse a constraint that these rows cannot have, or else give it its moments."""
         score, classes = str(constraint.score), self.data.classes
+        if not classes and "score" not in {each.name for each in fields(constraint)}:
+            raise InputError(
+                f"{type(constraint).__name__} bounds rates of decisions, which a regression does not make."
+            )
         if not classes and (score, constraint.criterion) != ("margin", "demographic_parity"):
             raise InputError(
                 f"Regression has no classes, probabilities or decisions for {constraint!r}. Use ",
@@ -158,7 +164,7 @@ class Training:
     def _class_weights(self) -> Array:
         """The negative class's and the positive one's. As in scikit-learn, a class that is not named weighs 1."""
         given, classes = self.class_weight, self.data.classes
-        if not classes or not (given == "balanced" or isinstance(given, Mapping)):
+        if not classes or not (isinstance(given, Mapping) or (isinstance(given, str) and given == "balanced")):
             raise InputError(
                 Argument("class_weight"), f" takes 'balanced' or a classifier's weight by label, not {given!r}."
             )

@@ -18,12 +18,16 @@ class Proof(Enum):
     CONVEX = auto()
 
 
-def verdict(outcome: Outcome, checks: Sequence[ConstraintResult], proof: Proof) -> tuple[Termination, str]:
+def verdict(
+    outcome: Outcome, checks: Sequence[ConstraintResult], proof: Proof, is_monotone: bool
+) -> tuple[Termination, str]:
     """The termination and the message that a Result reports."""
     if not outcome.termination.is_solved:
         return outcome.termination, outcome.message
     for broken in (check for check in checks if not check.feasible):
         return Termination.FAILED, f"The solver reports success, but {broken.name} does not hold. {outcome.message}"
+    if not is_monotone:
+        return Termination.FAILED, f"The solver reports success, but a monotone column is not. {outcome.message}"
     slack = all(check.p_value < 1 - 1e-4 and not check.active for check in checks)
     proved = proof is Proof.CONVEX or (proof is Proof.IF_SLACK and slack)
     is_local = outcome.termination == Termination.LOCALLY_OPTIMAL

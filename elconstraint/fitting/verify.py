@@ -12,6 +12,8 @@ from ..base.blocks import Array
 from ..base.errors import FairnessWarning
 from ..checks import ConstraintResult
 from ..data.people import Population
+from ..fairness.bases import Indicators
+from ..fairness.moments import FEWEST_COMPARED, TINY_TABLE, group_rows
 from ..model import LinearModel
 from ..program import Outcome, Program
 from ..program.applied import AppliedConstraint
@@ -57,11 +59,13 @@ class Verifier:
             result.constraints = [known.get(id(applied)) or applied.check(program, beta) for applied in self.applied]
             result.loss = program.loss(beta) / program.target.size
         result.objective = result.loss + program.penalty(beta) / program.target.size
-        result.feasible = all(constraint.feasible for constraint in result.constraints)
-        result.termination, result.message = verdict(outcome, result.constraints, proof)
+        is_monotone = program.is_within_bounds(beta)
+        result.feasible = is_monotone and all(constraint.feasible for constraint in result.constraints)
+        result.termination, result.message = verdict(outcome, result.constraints, proof, is_monotone)
         if not result.ok:
             return result
         result.constraints = priced(program, outcome, self.applied, result.constraints)
+        result.constraints = [*map(self._discreet, self.applied, result.constraints)]
         result.notes += findings.model_notes(program, beta, result.loss)
         for text in filter(None, (findings.extreme_margins(program, applied, beta) for applied in self.applied)):
             result.notes.append(text)
@@ -73,6 +77,19 @@ class Verifier:
             warnings.warn(text, FairnessWarning, stacklevel=4)
         result.gather_evidence = partial(replace(self, program=_afresh(program)).evidence, result.model)
         return result
+
+    def _discreet(self, applied: AppliedConstraint, checked: ConstraintResult) -> ConstraintResult:
+        """A tiny group's covariance is its mean score, and the covariances of its column add up to zero."""
+        fewest = self.setting["min_rows"]
+        if fewest <= FEWEST_COMPARED and self.population.rows > TINY_TABLE:  # such groups were left out
+            return checked
+        withheld = set()
+        for moment in applied.moments:
+            for basis in (basis for basis in moment.bases if isinstance(basis, Indicators)):
+                rows = moment.people.sum(group_rows, basis, moment.label)[basis.compared]
+                withheld |= {basis.columns[0].name} if ((rows > 0) & (rows < fewest)).any() else set()
+        blank = [np.nan if source in withheld else 1 for moment in applied.moments for source in moment.sources]
+        return replace(checked, covariance=checked.covariance * blank, multiplier=checked.multiplier * blank)
 
     def evidence(self, model: LinearModel) -> Evidence:
         """What `model` does on these rows, beside the unconstrained one."""

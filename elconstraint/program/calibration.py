@@ -28,7 +28,10 @@ NOISE = 0.1  # in standard errors: whole rows make smaller differences meaningle
 PATIENCE = 4  # trials without progress, after which the search settles for what passes, or else aims further in
 FAILURES = 3  # solves that may fail
 HALVINGS = 6
-NO_MODEL = "No model was found whose decisions meet the constraint. Whole rows move a rate in steps, so loosen it."
+NO_MODEL = (
+    "No model was found whose decisions meet the constraint. Small groups' rates move in steps, and selecting nobody "
+    "meets no ratio. Loosen it, merge small groups, or set another cut-off."
+)
 
 
 class Trial(NamedTuple):
@@ -80,20 +83,15 @@ class Calibration:
         self.constraints, self.rounds = constraints, 0
         observed = self._observe(free)
         regions = [c.constraint.region(o, c.stand_in) for c, o in zip(constraints, observed, strict=True)]
-        self._stand_ins = {
+        self.stand_ins = {
             k: StandIn(constraints[k].at_cut(free.cut), region, free.margins[k])
             for k, region in enumerate(regions)
             if region is not None
         }
         self.free = self._read(free, None, observed)
-        offsets = [each.slack_offset for each in self._stand_ins.values()]
+        offsets = [each.slack_offset for each in self.stand_ins.values()]
         self._slack_position = np.concatenate([*offsets, self.free.position[-1:]])
         self._position, self._aim, self._most_slack = self.free.position, 1.0, 1.0
-
-    @property
-    def regions(self) -> list[Condition]:
-        """Where the decisions' own covariances should lie."""
-        return [each.region for each in self._stand_ins.values()]
 
     def begin_near(self, trial: Trial) -> None:
         """Take the first offsets from an answer that is nearer than the free one, as along a path."""
@@ -103,7 +101,7 @@ class Calibration:
         """Each constraint's stand-in, by default where the search now stands."""
         position = self._position if position is None else position
         offsets = self._offsets(position)
-        made = {k: each.condition(offsets[k], position[-1]) for k, each in self._stand_ins.items()}
+        made = {k: each.condition(offsets[k], position[-1]) for k, each in self.stand_ins.items()}
         return [made.get(k) for k in range(len(self.constraints))]
 
     def run(self, solve: Solve, rounds: int = ROUNDS) -> Reading | None:
@@ -182,20 +180,20 @@ class Calibration:
         return [each.observe_scores(z.map(each.at_cut(trial.cut).score).keep()) for each, z in parts]
 
     def _offsets(self, position: Array) -> dict[int, Array]:
-        ends = np.cumsum([len(each.errors) for each in self._stand_ins.values()], dtype=int)
-        return dict(zip(self._stand_ins, np.split(position, ends), strict=False))
+        ends = np.cumsum([len(each.errors) for each in self.stand_ins.values()], dtype=int)
+        return dict(zip(self.stand_ins, np.split(position, ends), strict=False))
 
     def _read(self, trial: Trial, position: Array | None, observed: list[Observation]) -> Reading:
         checks = [each.constraint.check(o) for each, o in zip(self.constraints, observed, strict=True)]
-        rooms = {k: self.constraints[k].constraint.room_used(checks[k]) for k in self._stand_ins}
+        rooms = {k: self.constraints[k].constraint.room_used(checks[k]) for k in self.stand_ins}
         fixed = next((each.score.cut for each in self.constraints if isinstance(each.score, Decision)), 0.0)
         cut = fixed if trial.cut is None else trial.cut
         offsets, used = ({}, cut) if position is None else (self._offsets(position), position[-1])
         parts = [
-            s.read(trial.margins[k], observed[k], rooms[k], offsets.get(k), used) for k, s in self._stand_ins.items()
+            s.read(trial.margins[k], observed[k], rooms[k], offsets.get(k), used) for k, s in self.stand_ins.items()
         ]
         vectors = np.hstack([*parts, np.array([[used], [cut - used], [0]])])
-        slack = min(((1 - rooms[k]) / each.band for k, each in self._stand_ins.items()), default=1)
-        stretch = min((each.aim / max(rooms[k], 1e-9) for k, each in self._stand_ins.items()), default=1)
+        slack = min(((1 - rooms[k]) / each.band for k, each in self.stand_ins.items()), default=1)
+        stretch = min((each.aim / max(rooms[k], 1e-9) for k, each in self.stand_ins.items()), default=1)
         passes = all(check.feasible for check in checks)
         return Reading(trial, passes, max(rooms.values(), default=0), slack, stretch, *vectors)

@@ -137,6 +137,10 @@ class Program:
         lasso = 0 if self.lasso is None else self.lasso * np.sign(theta)
         return np.append(self.ridge * theta + quadratic + lasso, 0)
 
+    def is_within_bounds(self, beta: Array) -> bool:
+        beyond = 0 if self.bounds is None else np.abs(beta[:-1] - beta[:-1].clip(*self.bounds))
+        return bool(np.all(beyond * self.design.encoding.scales <= 1e-5 * self.target.unit))
+
     def free_coefficients(self, beta: Array) -> Array:
         """Which entries of β are not held at zero, by a bound, by L1 or for want of an intercept."""
         may_be_held = np.full(len(self.ridge), self.lasso is not None)

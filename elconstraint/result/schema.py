@@ -54,6 +54,7 @@ class Setting(TypedDict):
     sensitive: list[str]
     penalty: str
     min_rows: NotRequired[Count]
+    missing: NotRequired[dict[str, list[str]]]
     selection_rate: NotRequired[float | None]
     class_weight: NotRequired[str | dict[str, float] | None]
     added_constraints: NotRequired[list[str]]

@@ -9,6 +9,7 @@ from ..base.text import paragraphs, table_lines
 from ..checks import ConstraintResult
 from ..data.encoding import Categorical, Numeric
 from ..data.sensitive import means_unknown
+from ..model import margin_cut
 from .record import Record, fewest_shown
 
 HEADINGS = {
@@ -101,7 +102,8 @@ def _describe_threshold(result: Record) -> str:
     threshold, share = result.model.decision_threshold, result.setting.get("selection_rate")
     if share is None:
         return "" if threshold == 0.5 else f"{threshold:.6g}"
-    return f"{threshold:.6g}, chosen to select {share:.1%} of the training rows" if result.ok else ""
+    cut = f"{threshold:.6g}" if result.model.loss == "logistic" else f"a margin of {margin_cut(threshold):.6g}"
+    return f"{cut}, chosen to select {share:.1%} of the training rows" if result.ok else ""
 
 
 def describe_constraint(constraint: ConstraintResult, result: Record) -> list[str]:
@@ -126,7 +128,7 @@ def describe_constraint(constraint: ConstraintResult, result: Record) -> list[st
             f"price       about {constraint.price:.3g} in the penalised loss, for each unit of a tighter bound"
         )
     pairs = zip(constraint.columns, constraint.covariance, strict=True)
-    return [*lines, "covariance  " + ", ".join(f"{name} {value:+.3g}" for name, value in pairs)]
+    return [*lines, "covariance  " + ", ".join(f"{n} {'withheld' if np.isnan(v) else f'{v:+.3g}'}" for n, v in pairs)]
 
 
 def shown_rates(result: Record) -> list[pd.DataFrame]:
