@@ -82,13 +82,16 @@ def fastest_sklearn(encoders, y, solvers=("newton-cholesky", "lbfgs")):
             exact = X.astype(float, copy=False)
             best = objective(LogisticRegression(solver=solvers[0], tol=1e-8, max_iter=1000).fit(exact, y), exact)
         for solver in solvers:
-            for tol in 10.0 ** -np.arange(2, 9, 0.5):
+            tol = 1e-2
+            while tol > 1e-9:
                 model = LogisticRegression(solver=solver, tol=tol, max_iter=1000)
-                seconds = encoding.seconds + timed(lambda model=model, X=X: model.fit(X, y), 0.5).seconds
-                if objective(model, X) < best + 1e-6 and seconds < winner[1]:
+                seconds = encoding.seconds + timed(lambda model=model, X=X: model.fit(X, y), 0.3).seconds
+                error = objective(model, X) - best
+                if error < 1e-6 and seconds < winner[1]:
                     winner = f"scikit-learn {solver}, {name}", seconds
                 if seconds >= winner[1]:
                     break
+                tol /= 10 if error > 1e-3 else 10**0.5  # far off, the next tolerance would not do either
     return winner
 
 
