@@ -149,7 +149,7 @@ class Matrix:
             stored = self.numbers.nnz / self.rows
             product, gram = 2 * stored, min(4 * stored**2, 3 * count + count**2 / 50)
         else:
-            product, gram = count, 2 * count + count**2 / 50
+            product, gram = count, 5 * count + count**2 / 50
         gram += 3 * codes**2 + 2 * codes * count
         whole = rows * (20 + gram) + self.width**2 * (10 + 4 * blocks + self.width / 100)
         return whole / (3e5 + rows * (20 + 30 * min(vectors, 4) + product + 4 * codes))
