@@ -366,7 +366,7 @@ def _check_shape(X: Any, **least: int) -> None:
 
 
 def _column_names(X: Any, columns: Any) -> list[str]:
-    """As `Problem` reads them. scikit-learn reads an integer as a position, so one that could be either is refused."""
+    """As `Problem` reads them. scikit-learn reads an integer as a position, so a label that is not is announced."""
     if columns is None:
         return []
     given: list[Any] = [columns] if np.isscalar(columns) else list(columns)
@@ -379,8 +379,6 @@ def _column_names(X: Any, columns: Any) -> list[str]:
         raise InputError(f"Columns are given once each, not as {listing(given)}. Pass values to fit.")
     for column, name in zip(given, chosen, strict=True):
         if not isinstance(column, str) and -len(names) <= column < len(names) and names[column] != name:
-            raise InputError(
-                f"{column} may be the column labelled {column}, or the one at position {column}, which is labelled "
-                f"{names[column]}. Give its label as text: '{column}' or {names[column]!r}."
-            )
+            message = f"{column} is taken as the column labelled {column}, not position {column}. Write '{column}'."
+            warnings.warn(message, UserWarning, stacklevel=3)
     return chosen

@@ -327,5 +327,23 @@ def test_an_integer_is_the_same_column_to_problem_and_the_estimators():
         ours = elc.Problem(rows, y, sensitive_features=1, constraints=[]).solve()
         theirs = elc.FairLogisticRegression(0, sensitive_features=1).fit(rows, y).result_
         assert ours.setting["sensitive"] == theirs.setting["sensitive"] == [f"{name}: 2 groups"]
-    with pytest.raises(elc.InputError, match="labelled 2, or the one at position 2"):
-        elc.FairLogisticRegression(sensitive_features=2).fit(pd.DataFrame(X, columns=[1, 2, 3]), y)
+    with pytest.warns(UserWarning, match="labelled 2, not position 2"):
+        model = elc.FairLogisticRegression(0, sensitive_features=2).fit(pd.DataFrame(X, columns=[1, 2, 3]), y)
+    assert model.result_.setting["sensitive"] == ["2: 2 groups"]
+
+
+def test_a_column_that_tells_the_group_is_named():
+    with pytest.warns(elc.FairnessWarning, match="'town' tells each row's group"):
+        assert "town" in features(TABLE, sensitive_features=(TABLE["town"] == "north").to_numpy())
+
+
+def test_no_coefficient_rests_on_a_few_rows(tmp_path):
+    table = TABLE.assign(**{name: TABLE[name].mask(TABLE.index == 7) for name in ("age", "town", "grade")})
+    table["bonus"] = np.where(TABLE.index == 3, 31337, 0)
+    with pytest.warns(elc.DataWarning, match="Left out 'bonus'"):
+        fit(table, monotone={"grade": 1}).save(tmp_path / "model.json")
+    loaded = elc.load(tmp_path / "model.json")
+    assert loaded.coef.filter(regex="missing|bonus").empty
+    with warnings.catch_warnings(action="error"):
+        loaded.predict(table)
+    assert len(fit(table, min_rows=1).coef.filter(regex="missing|bonus")) == 4

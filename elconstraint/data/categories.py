@@ -27,8 +27,7 @@ def pooled(name: str, levels: dict[str, float], headcount: Tally | None, min_row
     if headcount is not None:
         sums = np.bincount(match_levels(headcount, list(levels)), list(headcount.values()), len(levels))
         people = dict(zip(levels, sums.tolist(), strict=True))
-    # That a value is missing names nobody's value, so it keeps its level.
-    rare = {level: n for level, n in people.items() if n < max(min_rows, 2) and not count_missing({level: 1})}
+    rare = {level: n for level, n in people.items() if n < max(min_rows, 2)}
     missing, rare_share = count_missing(levels), min(sum(rare.values()) / sum(people.values()), 1.0)
     if min_rows == 1 or not rare:
         return Categorical(name, list(levels), missing, rare_share=rare_share)
@@ -36,10 +35,11 @@ def pooled(name: str, levels: dict[str, float], headcount: Tally | None, min_row
     pool = sum(n for n, at in zip(rare.values(), match_levels(rare, kept), strict=True) if at < 0)
     fallback = OTHER if pool >= min_rows or not kept else max(kept, key=people.__getitem__)
     kept += [fallback] * (fallback not in kept)
+    missing = count_missing({level: levels[level] for level in kept if level in levels})
     return Categorical(name, kept, missing, fallback=fallback, rare_share=rare_share)
 
 
-def ordered(tables: Blocks[Table], name: str, tally: Tally, direction: int) -> Categorical | None:
+def ordered(tables: Blocks[Table], name: str, tally: Tally, direction: int, min_rows: int) -> Categorical | None:
     """A monotone feature, or None if its values are numbers, which need no declared order.
 
     Every level of the scale keeps its place, however rare. An unseen value gets the median level.
@@ -65,4 +65,6 @@ def ordered(tables: Blocks[Table], name: str, tally: Tally, direction: int) -> C
     levels = [level for level in map(level_name, order) if not count_missing({level: 1})]
     below = np.cumsum([rows.get(level, 0) for level in levels])
     median, missing = levels[np.searchsorted(below, below[-1] / 2)], count_missing(rows)
-    return Categorical(name, levels + [MISSING] * bool(missing), missing, direction, median, rare_share=0.0)
+    if missing < min_rows:
+        return Categorical(name, levels, 0, direction, median, rare_share=missing / sum(rows.values()))
+    return Categorical(name, [*levels, MISSING], missing, direction, median, rare_share=0.0)

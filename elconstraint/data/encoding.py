@@ -40,6 +40,7 @@ class Numeric:
     unit: str = ""  # in which text wrote it, such as "%"
     decimal: str = ""  # that text's decimal mark, where it showed one
     missing_values: tuple[str, ...] = ()  # the words and codes that mean no value
+    few_missing: bool = False  # training had gaps, but too few to count or to give an indicator
 
     @property
     def names(self) -> list[str]:
@@ -183,7 +184,7 @@ class Encoding:
 
     def training_block(self, table: Table, shift: Array) -> Matrix:
         """Rows that the encoding was learnt from, less `shift`."""
-        gaps = np.flatnonzero([feature.missing for feature in self.numeric])
+        gaps = np.flatnonzero([feature.missing or feature.few_missing for feature in self.numeric])
         numbers = self._widened(self._filled(read_numeric(table, self.numeric), gaps), table)
         if shift.any():
             numbers = numbers - shift[: numbers.shape[1]]
@@ -248,7 +249,10 @@ class Encoding:
     def _looked_up(self, numbers: Any, codes: list[Array], theta: Array) -> Iterator[tuple[str, Array]]:
         """What each curve and each categorical column adds to the rows' margins."""
         for j, curve in self._curves.items():
-            yield curve.name, np.interp(_column(numbers, j), curve.knots, curve.by_knot(theta[self.spans[curve.name]]))
+            yield (
+                curve.name,
+                np.interp(column_of(numbers, j), curve.knots, curve.by_knot(theta[self.spans[curve.name]])),
+            )
         for feature, code in zip(self.categorical, codes, strict=True):
             yield feature.name, np.append(feature.by_level(theta[self.spans[feature.name]]), 0.0).take(code)
 
@@ -265,7 +269,7 @@ class Encoding:
         surprises = [
             f"{feature.name!r} is missing in {count:,} rows, which got its median"
             for feature, count in zip(self.numeric, missing, strict=True)
-            if count and not feature.missing
+            if count and not feature.missing and not feature.few_missing
         ]
         codes = []
         for feature in self.categorical:
@@ -310,7 +314,7 @@ class Encoding:
 
         def widen(rows: slice) -> Any:
             some = numbers[rows]
-            curved = _replaced(some, {j: ramps(_column(some, j), curve.knots) for j, curve in self._curves.items()})
+            curved = _replaced(some, {j: ramps(column_of(some, j), curve.knots) for j, curve in self._curves.items()})
             return _side_by_side([curved, *(steps[codes[rows]] for steps, codes in scales)]) if scales else curved
 
         if sparse.issparse(numbers):
@@ -326,7 +330,7 @@ def read_numeric(table: Table, features: list[Numeric]) -> Any:
     numbers = table.matrix([feature.name for feature in features])
     return _replaced(
         numbers,
-        {j: _log_odds(table, f.name, _column(numbers, j))[:, None] for j, f in enumerate(features) if f.log_odds},
+        {j: _log_odds(table, f.name, column_of(numbers, j))[:, None] for j, f in enumerate(features) if f.log_odds},
     )
 
 
@@ -336,7 +340,7 @@ def count_gaps(table: Table, numbers: Any, features: list[Numeric]) -> Array:
     with np.errstate(all="ignore"):
         sums = np.ones(table.rows, numbers.dtype) @ numbers
     for j in np.flatnonzero(~np.isfinite(sums)).tolist():
-        values = _column(numbers, j)
+        values = column_of(numbers, j)
         table.refuse(features[j].name, np.isinf(values), "an infinite value")
         gaps[j] = np.count_nonzero(np.isnan(values))
     return gaps
@@ -365,7 +369,7 @@ def _unexpected_categories(feature: Categorical, table: Table, unseen: Array) ->
     return [f"{feature.name!r} has an unseen category in {count:,} rows ({values})"]
 
 
-def _column(numbers: Any, j: int) -> Array:
+def column_of(numbers: Any, j: int) -> Array:
     return numbers[:, [j]].toarray().ravel() if sparse.issparse(numbers) else numbers[:, j].astype(float, copy=False)
 
 

@@ -1,24 +1,27 @@
 """Learn an encoding from the training rows, and refuse columns that cannot be meant as features."""
 
 import re
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..base.blocks import BLOCK_ROWS, Array, Blocks, total
-from ..base.errors import Argument, InputError, Place
+from ..base.blocks import BLOCK_ROWS, Array, Blocks, total, weighted
+from ..base.errors import Argument, DataWarning, InputError, Place, listing
 from .align import as_names
 from .categories import Tally, ordered, pooled
 from .codes import refuse_codes
 from .curves import choose_knots, roughness
 from .dates import refuse_dates
-from .encoding import Categorical, Encoding, Numeric, count_gaps, read_numeric
+from .encoding import Categorical, Encoding, Numeric, column_of, count_gaps, read_numeric
 from .levels import merge_spellings, name_levels
 from .matrix import MAX_DENSE_WIDTH, Matrix
 from .missing import MISSING, declared_for
 from .quantities import Notation, find_notation
+from .repeats import FEWEST_ROWS
 from .spread import Spread, measure_columns
 from .table import Factor, Table
 
@@ -111,7 +114,7 @@ def read_design(
         elif name not in form.monotone:
             levels = name_levels(tally if name in categorical else _as_categories(name, tally, rows))
             grouped.append(pooled(name, levels, None if counts is None else headcount, min_rows))
-        elif steps := ordered(tables, name, tally, form.monotone[name]):
+        elif steps := ordered(tables, name, tally, form.monotone[name], min_rows):
             grouped.append(steps)
         else:
             curved.add(name)  # codes that are numbers: a monotone curve also places those that training never saw
@@ -129,7 +132,8 @@ def read_design(
     numbers = tables.map(read_numeric, numeric)
     gaps = tables.sum(count_gaps, numbers, numeric).tolist()
     size = rows if counts is None else tables.sum(lambda table, each: total(each, table.rows), counts)
-    for j, (spread, missing) in enumerate(zip(measure_columns(numbers, mass, rows), gaps, strict=True)):
+    spreads = measure_columns(numbers, mass, rows)
+    for j, (spread, missing) in enumerate(zip(spreads, gaps, strict=True)):
         name = numeric[j].name
         _check_quantity(name, spread, header.named, trusted=name in continuous or name == form.base_score)
         bends = name in curved or (form.all_curved and name != form.base_score and len(spread.sample.values) > 2)
@@ -139,6 +143,11 @@ def read_design(
         numeric[j] = Numeric(
             name, spread.median, spread.scale, missing, knots, direction, log_odds, unit, decimal, missing_values(name)
         )
+    if min_rows > 1:
+        may_drop = header.named and size >= FEWEST_ROWS
+        numeric = _without_small_cells(numeric, spreads, numbers, counts, min_rows, may_drop, form.columns)
+    if not numeric and not grouped:
+        raise InputError(Place("X"), " has no column that varies in enough rows. Lower ", Argument("min_rows"), ".")
     grouped = [replace(feature, missing_values=missing_values(feature.name)) for feature in grouped]
     grouped.sort(key=lambda feature: not feature.direction)
 
@@ -179,6 +188,44 @@ def _check_quantity(name: str, spread: Spread, named: bool, trusted: bool) -> No
         raise _identifier(name, "continuous")
     if not 1e-100 < spread.scale < 1e100:
         raise InputError(Place("X", name), f" varies by about {spread.scale:.0e}. Change its units.")
+
+
+def _without_small_cells(
+    numeric: list[Numeric],
+    spreads: list[Spread],
+    numbers: Blocks[Any],
+    counts: Blocks[Array | None] | None,
+    min_rows: int,
+    may_drop: bool,
+    wanted: Collection[str],
+) -> list[Numeric]:
+    """A coefficient that under `min_rows` people decide would tell their outcome.
+
+    So a few gaps get no indicator, and a column in which only a few differ from the rest is left out.
+    """
+
+    def is_lopsided(mass: Array) -> bool:
+        return may_drop and len(mass) > 1 and mass.max() > 0.8 * mass.sum()
+
+    medians = {j: f.median for j, f in enumerate(numeric) if f.missing or is_lopsided(spreads[j].sample.mass)}
+
+    def count(block: Any, each: Array | None) -> Array:
+        people = np.zeros((len(medians), 2))
+        for row, (j, median) in zip(people, medians.items(), strict=True):
+            values = column_of(block, j)
+            row[:] = [weighted(rows, each).sum() for rows in (np.isnan(values), np.abs(values - median) > 0)]
+        return people
+
+    kept = dict(enumerate(numeric))
+    for j, (gaps, unusual) in zip(medians, numbers.sum(count, counts) if medians else (), strict=True):
+        if numeric[j].missing and gaps < min_rows:
+            kept[j] = replace(numeric[j], missing=0, few_missing=True)
+        if may_drop and 0 < unusual < min_rows and not kept[j].missing and numeric[j].name not in wanted:
+            del kept[j]
+    if dropped := [feature.name for j, feature in enumerate(numeric) if j not in kept]:
+        message = f"Left out {listing(dropped)}, in which fewer than min_rows={min_rows} rows differ from the rest."
+        warnings.warn(message, DataWarning, stacklevel=5)
+    return list(kept.values())
 
 
 def _bounds(encoding: Encoding) -> Array | None:

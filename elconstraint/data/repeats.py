@@ -4,19 +4,20 @@ One pass draws a few rows of each group, which clear nearly every column. Only t
 """
 
 import math
+import warnings
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ..base.blocks import Array, Blocks
-from ..base.errors import Argument, InputError, Place
+from ..base.errors import Argument, FairnessWarning, InputError, Place
 from .align import Aligned
 from .people import People, Population
-from .sensitive import SensitiveColumn, means_unknown
+from .sensitive import MOST_CODES, SensitiveColumn, means_unknown
 from .table import Factor, Table, factorize
 
 FEWEST_ROWS = 30  # fewer can agree by chance
@@ -50,11 +51,15 @@ def find_repeats(
     pairs, drawn = zip(*tables.collect(survey, sources, population.people), strict=True)
     _refuse_label(Blocks(pairs).sum(lambda found: found), classify)
     repeats: dict[str, str] = {}
+    giveaways = []
     for column, parts in zip(columns, zip(*drawn, strict=True), strict=True):
         sample, active = _joined(parts, names)
-        found = []
+        crossed = {}
         if enough and _has_groups(column):
-            found += _set_by_group(tables, population.people, column, _steady_in_groups(sample, active))
+            doubtful = dict.fromkeys([*_steady_in_groups(sample, active), *_in_one_group_each(sample, active)])
+            crossed = _cross_tables(tables, population.people, column, list(doubtful))
+        found = [name for name, cells in crossed.items() if _foretells(cells)]  # a copy, recoding or group's indicator
+        giveaways += [(name, cells, column) for name, cells in crossed.items()]
         for k, quantity in enumerate(sample.quantities.T):
             alike = [name for name, same in zip(active, _same_order(sample.features, quantity), strict=True) if same]
             found += _rescaled(tables, sources, column, k, alike) if alike else []
@@ -62,6 +67,9 @@ def find_repeats(
         if column.name in names and _has_groups(column) and not column.name.isdigit():
             found += [column.name] * all(tables.collect(_gives_group, population.people, column))
         repeats |= dict.fromkeys(found, column.name)
+    for name, cells, column in giveaways:
+        if name not in repeats:
+            _warn_of_giveaway(name, cells, column)
     return repeats
 
 
@@ -134,10 +142,18 @@ def _steady_in_groups(sample: _Drawn, names: list[str]) -> list[str]:
     return [names[j] for j in np.flatnonzero(varies & (strays <= 0.1 * len(sample.groups)))]
 
 
-def _set_by_group(
+def _in_one_group_each(sample: _Drawn, names: list[str]) -> list[str]:
+    """The columns whose values repeat, and never across groups."""
+    order = np.argsort(sample.features, axis=0)
+    ordered = np.take_along_axis(sample.features, order, axis=0)
+    tied, apart = ordered[1:] == ordered[:-1], np.diff(sample.groups[order], axis=0) != 0
+    return [names[j] for j in np.flatnonzero(~(tied & apart).any(axis=0) & (2 * tied.sum(axis=0) > len(order)))]
+
+
+def _cross_tables(
     tables: Blocks[Table], people: Blocks[People], column: SensitiveColumn, names: list[str]
-) -> list[str]:
-    """The columns whose value the group foretells: a copy, a recoding, or one group's indicator."""
+) -> dict[str, dict[tuple[int, float], int]]:
+    """For each column, the rows by group and value."""
 
     def count(table: Table, block: People) -> dict[str, dict[tuple[int, float], int]]:
         groups, counts = block.sensitive[column.name], {}
@@ -150,19 +166,30 @@ def _set_by_group(
             counts[name] = {(group, factor.levels[code]): n for (code, group), n in zip(at, rows.tolist(), strict=True)}
         return counts
 
-    found = []
-    for name, cells in tables.sum(count, people).items() if names else ():
-        by_group: Counter[int] = Counter()
-        by_value: Counter[float] = Counter()
-        for (group, value), rows in cells.items():
-            by_group[group] = max(by_group[group], rows)
-            by_value[value] += rows
-        # Wrong guesses of the value, with and without the group: Goodman and Kruskal's lambda.
-        rows = by_value.total()
-        informed, blind = rows - by_group.total(), rows - max(by_value.values())
-        if rows - len(by_group) >= FEWEST_ROWS - 2 and informed < (1 - AGREEMENT) * blind:
-            found.append(name)
-    return found
+    return tables.sum(count, people) if names else {}
+
+
+def _foretells(cells: Mapping[tuple[Any, Any], int]) -> bool:
+    """Whether the first of each pair removes nearly all errors in guessing the second: Goodman and Kruskal's lambda."""
+    right: Counter[Any] = Counter()
+    by_second: Counter[Any] = Counter()
+    for (first, second), rows in cells.items():
+        right[first] = max(right[first], rows)
+        by_second[second] += rows
+    rows = by_second.total()
+    informed, blind = rows - right.total(), rows - max(by_second.values(), default=0)
+    return rows - len(right) >= FEWEST_ROWS - 2 and informed < (1 - AGREEMENT) * blind
+
+
+def _warn_of_giveaway(name: str, cells: Mapping[tuple[int, float], int], column: SensitiveColumn) -> None:
+    """A finer column may be the groups' source, as race is of "Black or not", or a real feature."""
+    few = len({value for _, value in cells}) <= MOST_CODES
+    if few and _foretells({(value, group): rows for (group, value), rows in cells.items()}):
+        message = (
+            f"Column {name!r} tells each row's group in {column.name!r}, and is still a feature. "
+            f"Leave it out with drop=[{name!r}], or allow it with aware=True."
+        )
+        warnings.warn(message, FairnessWarning, stacklevel=5)
 
 
 def _same_order(features: Array, quantity: Array) -> Array:
