@@ -139,7 +139,7 @@ def align_partitions(given: dict[str, Any], missing: Missing) -> tuple[dict[str,
     for role, data in given.items():
         pieces = parts.get(role) or _cut(data, role, lengths)
         tables[role] = PartitionedBlocks([table(pieces[at], role, offset) for at, offset in spans])
-    if is_dask(X := given.get("X")) and (sum(sizes) if "X" in parts else X.nbytes) < KEPT_SHARE * _memory():
+    if is_dask(given.get("X")) and (sum(sizes) if "X" in parts else given["X"].nbytes) < KEPT_SHARE * _memory():
         tables["X"] = tables["X"].keep()  # or every pass of a fit would read its source again
     headers = {role: _header(data, role).reading({}, missing) for role, data in given.items()}
     return tables, headers, sum(lengths)
