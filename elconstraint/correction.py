@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,16 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from .base.blocks import Array
 from .base.errors import Argument, FairnessWarning, InputError, Place, listing
 from .base.types import TableLike
+from .constraints.certified import Certified
 from .data.align import is_dask
 from .data.dataset import Dataset, input_names, sensitive_names
-from .data.encoding import SUREST
+from .data.encoding import SUREST, Numeric
 from .data.frames import as_frame
+from .data.people import Population
+from .data.quantities import Notation
+from .data.table import Table
 from .estimator import FairBinaryClassifier
+from .fitting.certify import split
 from .problem import Problem
 
 
@@ -58,7 +64,7 @@ class FairClassifier(FairBinaryClassifier):
     Attributes
     ----------
     estimators_ : list
-        The copy fitted for each fold, or the frozen classifier alone.
+        The copy fitted for each fold, whose classes 0 and 1 are `classes_`, or the frozen classifier alone.
     result_ : Result
         The correction, with its evidence on the out-of-fold scores. It takes rows from `with_base_score`.
 
@@ -96,9 +102,8 @@ class FairClassifier(FairBinaryClassifier):
         X = _in_memory(as_frame(X, self._needed))
         self._check_array(X, len(self._needed))
         X, names = self._named(X)
-        seen = _select(X, names, self._seen)
-        scores = [self._bounded(_probability(each, seen, self._classes.positive)) for each in self.estimators_]
-        return _beside(_select(X, names, features), name, special.expit(special.logit(scores).mean(axis=0)))
+        scores = self._mean_score(self.estimators_, self._prepared(_select(X, names, self._seen)))
+        return _beside(_select(X, names, features), name, scores)
 
     def _fit(self, X: Any, y: Any, options: dict[str, Any]) -> None:
         del options["estimator"], options["cv"]
@@ -107,52 +112,100 @@ class FairClassifier(FairBinaryClassifier):
         X = _in_memory(X)
         if names := sensitive_names(X, options["sensitive_features"]):
             options["sensitive_features"] = names  # a position from the end would move with the new column
-        # Reading the rows first finds the columns to hide, and any mistake before the classifier's slow fits.
-        straight: dict[str, Any] = options | {"shapes": False}
-        data = Problem(X, y, **straight).data
-        assert data.classes
-        encoding, positive = data.design.encoding, data.classes.positive
-        if isinstance(self.estimator, FrozenEstimator):
-            self._seen = self._known_columns(data)
-            fitted, scores = (
-                [self.estimator],
-                _probability(self.estimator, _select(X, encoding.inputs, self._seen), positive),
-            )
-            _warn_if_memorised(scores, np.concatenate(data.population.people.collect(lambda people: people.y)))
-        else:
-            self._seen = encoding.columns
-            labels, weights = (X[each] if isinstance(each, str) else each for each in (y, options["sample_weight"]))
-            fitted, scores = self._out_of_fold(_select(X, encoding.inputs, self._seen), labels, weights, positive)
-        self._needed = [name for name in encoding.inputs if name in {*self._seen, *encoding.columns}]
-        # A forest's 0 means "under one tree's vote", and its log odds must not outweigh every other row's.
-        unsure = np.minimum(scores, 1 - scores)
-        self._surest = max(unsure[unsure > 0].min(initial=0.02) / 2, SUREST)
-        name = "base_score" if encoding.named else f"x{len(encoding.inputs)}"
-        while name in encoding.inputs:
+        inputs = input_names(X)
+        name = "base_score" if isinstance(X, pd.DataFrame) else f"x{len(inputs)}"
+        while name in inputs:
             name += "_"
-        self.result_ = self._solved(Problem(_beside(X, name, self._bounded(scores)), y, base_score=name, **options))
-        self.estimators_, self._inputs = fitted, encoding.inputs
-        self._remember_inputs(encoding.inputs, encoding.named)
+        # Reading the rows first finds the columns to hide, and any mistake before the classifier's slow fits.
+        unscored: dict[str, Any] = options | {"shapes": False}
+        if isinstance(options["monotone"], dict):
+            unscored["monotone"] = {column: sign for column, sign in options["monotone"].items() if column != name}
+        problem = Problem(X, y, **unscored)
+        encoding, frozen = problem.data.design.encoding, isinstance(self.estimator, FrozenEstimator)
+        self._seen = self._known_columns(problem.data) if frozen else encoding.columns
+        self._inputs, self._needed = inputs, [each for each in inputs if each in {*self._seen, *encoding.columns}]
+        seen = _select(X, inputs, self._seen)
+        self._dtypes = seen.dtypes.tolist() if isinstance(seen, pd.DataFrame) else []
+        # A frozen classifier has learnt its own meaning for a missing value's code.
+        self._coded = [] if frozen else [each for each in map(encoding.feature, self._seen) if each.missing_values]
+        score = self._frozen_scores if frozen else self._out_of_fold
+        fitted, scores = score(self._prepared(seen), problem)
+        self.result_ = self._solved(Problem(_beside(X, name, scores), y, base_score=name, **options))
+        self.estimators_ = fitted
+        self._remember_inputs(inputs, encoding.named)
 
-    def _out_of_fold(self, X: Any, y: Any, weights: Any, positive: Any) -> tuple[list[BaseEstimator], Array]:
-        y = pd.Series(np.asarray(y).ravel()).infer_objects().to_numpy()
-        weights = None if weights is None else np.asarray(weights, dtype=float).ravel()
+    def _frozen_scores(self, X: Any, problem: Problem) -> tuple[list[BaseEstimator], Array]:
+        assert problem.data.classes
+        self._positive = problem.data.classes.positive
+        scores = _probability(self.estimator, X, self._positive)
+        _warn_if_memorised(scores, _gathered(problem.data.population, "y"))
+        self._surest = _surest(scores)
+        return [self.estimator], self._bounded(scores)
+
+    def _out_of_fold(self, X: Any, problem: Problem) -> tuple[list[BaseEstimator], Array]:
+        """The copies learn classes 0 and 1, in the labels' sorted order.
+
+        A certificate must judge the model that is deployed, on rows that had no part in it. So no copy learns
+        from the rows that it sets aside, and those get the copies' mean, as new rows will.
+        """
+        population, classes = problem.data.population, problem.data.classes
+        assert classes
+        labels = sorted(classes, key=lambda label: (isinstance(label, str), label))
+        self._positive = labels.index(classes.positive)
+        y = (_gathered(population, "y") == self._positive).astype(int)
+        weights = _gathered(population, "mass") if population.people.items[0].mass is not None else None
+        learns, aside = np.ones(len(y), bool), np.zeros(len(y), bool)
+        if proofs := [each for each in problem.constraints if isinstance(each, Certified)]:
+            kept, held = (_gathered(side, "mass") for side in split(population, proofs[0]))
+            learns, aside, weights = kept > 0, held > 0, None if weights is None else kept
         if weights is not None and not has_fit_parameter(self.estimator, "sample_weight"):
             message = f"{type(self.estimator).__name__} takes no sample_weight, so only the correction is weighted."
             warnings.warn(message, UserWarning, stacklevel=4)
             weights = None
+
         splitter = StratifiedKFold(self.cv, shuffle=True, random_state=0) if np.isscalar(self.cv) else check_cv(self.cv)
-        folds = list(splitter.split(X, y))
+        folds = [(np.asarray(train)[learns[train]], test) for train, test in splitter.split(X, y)]
         if not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), np.arange(len(y))):
             raise InputError(Place("cv"), " must put every row into exactly one test fold, as KFold does.")
-        if any((y[train] == y[train][0]).all() for train, _ in folds):
+        if any(len(np.unique(y[train])) < 2 for train, _ in folds):
             raise InputError("A fold's training rows hold only one class, since the other has too few rows.")
         fitted, scores, rows = [], np.empty(len(y)), getattr(X, "iloc", X)
         for train, test in folds:
             weighted = {} if weights is None else {"sample_weight": weights[train]}
-            fitted.append(clone(self.estimator).fit(rows[train], y[train], **weighted))
-            scores[test] = _probability(fitted[-1], rows[test], positive)
-        return fitted, scores
+            fitted.append(_copy_for_codes(self.estimator, labels).fit(rows[train], y[train], **weighted))
+            scores[test] = _probability(fitted[-1], rows[test], self._positive)
+        self._surest = _surest(scores[learns])
+        if aside.any():
+            scores[aside] = self._mean_score(fitted, rows[np.flatnonzero(aside)])
+        return fitted, self._bounded(scores)
+
+    def _mean_score(self, fitted: list[BaseEstimator], X: Any) -> Array:
+        scores = [self._bounded(_probability(each, X, self._positive)) for each in fitted]
+        return special.expit(special.logit(scores).mean(axis=0))
+
+    def _prepared(self, X: Any) -> Any:
+        """The classifier's columns, with NaN for what `missing` declares, and the types that training had."""
+        if not self._coded and not self._dtypes:
+            return X
+        numeric = [each for each in self._coded if isinstance(each, Numeric)]
+        table = Table(X, "X").renamed(self._seen)
+        table = table.reading(
+            {each.name: Notation(each.unit, each.decimal) for each in numeric},
+            {each.name: each.missing_values for each in self._coded},
+        )
+        if table.is_matrix:
+            return table.matrix(self._seen)
+        frame, coded = pd.DataFrame(X).copy(deep=False), {each.name: each for each in self._coded}
+        for j, name in enumerate(self._seen):
+            column, dtype = frame.iloc[:, j], self._dtypes[j] if self._dtypes else np.dtype(object)
+            if isinstance(coded.get(name), Numeric) or (dtype.kind in "iuf" and column.dtype.kind not in "iuf"):
+                frame.isetitem(j, table.numbers(name))
+                continue
+            if name in coded:
+                frame.isetitem(j, column := column.mask(table.factor(name).codes < 0))
+            if isinstance(dtype, pd.CategoricalDtype) and column.dtype != dtype:
+                frame.isetitem(j, pd.Categorical.from_codes(dtype.categories.get_indexer(column), dtype=dtype))
+        return frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
 
     def _known_columns(self, data: Dataset) -> list[str]:
         """The columns that a frozen classifier was fitted to."""
@@ -206,13 +259,32 @@ def _in_memory(X: Any) -> Any:
     return sparse.csr_array(X) if sparse.issparse(X) else X if isinstance(X, pd.DataFrame) else np.asarray(X)
 
 
+def _gathered(population: Population, field: str) -> Array:
+    return np.concatenate(population.people.collect(attrgetter(field)))
+
+
+def _copy_for_codes(estimator: BaseEstimator, labels: list[Any]) -> BaseEstimator:
+    """An unfitted copy, whose weights by class, also inside a pipeline, name the labels' positions."""
+    copy = clone(estimator)
+    for name, value in copy.get_params().items():
+        if name.endswith("class_weight") and isinstance(value, dict):
+            copy.set_params(**{name: {labels.index(k) if k in labels else k: w for k, w in value.items()}})
+    return copy
+
+
+def _surest(scores: Array) -> float:
+    """A forest's 0 means "under one tree's vote", and its log odds must not outweigh every other row's."""
+    unsure = np.minimum(scores, 1 - scores)
+    return max(unsure[unsure > 0].min(initial=0.02) / 2, SUREST)
+
+
 def _warn_if_memorised(scores: Array, y: Array) -> None:
     if np.count_nonzero((scores > 0.5) != y) < 0.01 * min(y.sum(), len(y) - y.sum()):
         message = (
             "The frozen classifier makes almost no error on these rows. If it was fitted to them, the correction "
             "will not hold on new rows. Give it other rows, or do not freeze it."
         )
-        warnings.warn(message, FairnessWarning, stacklevel=4)
+        warnings.warn(message, FairnessWarning, stacklevel=5)
 
 
 def _select(X: Any, names: list[str], wanted: list[str]) -> Any:

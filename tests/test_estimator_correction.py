@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import sklearn
 from scipy import sparse, special
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -20,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support import ROOT
 
 import elconstraint as elc
+from elconstraint.fitting.certify import split
 
 
 def people(rows, seed):
@@ -163,3 +165,34 @@ def test_the_worked_example(tmp_path, monkeypatch):
     assert abs(gaps["corrected"]) < 0.03 < 0.1 < gaps["incumbent"]
     assert np.ptp(made["outcomes"].loc["accepted who repay"]) < 0.025
     assert made["reasons"]["reason_1"].notna().all()
+
+
+def test_a_certificate_judges_the_deployed_model_on_rows_that_no_copy_saw():
+    constraint = elc.CertifiedGap(0.15)
+    model = fit(DecisionTreeClassifier(min_samples_leaf=5, random_state=0), constraints=constraint)
+    population = elc.Problem(X, Y, sensitive_features=SEX).data.population
+    aside = split(population, constraint)[1].people.items[0].mass > 0
+    assert sum(each.tree_.n_node_samples[0] for each in model.estimators_) == 2 * (~aside).sum()
+    flipped = fit(clone(model.estimator), X.mask(np.outer(aside, [0, 0, 0, 1]) > 0, 0.0), constraints=constraint)
+    np.testing.assert_array_equal(flipped.with_base_score(NEW), model.with_base_score(NEW))
+    assert gap(model) < 0.15
+
+
+@pytest.mark.parametrize("library", ["sklearn", "lightgbm"])
+def test_declared_missing_values_and_one_row_reach_the_classifier_as_in_training(library):
+    blank = X.assign(a=X["a"].mask(X.index % 20 == 0), d=X["d"].mask(X.index % 30 == 0))
+    blank["town"] = pd.Categorical(np.resize(["north", "south", "east"], len(X)))
+    coded = blank.assign(a=blank["a"].fillna(999_999_999), d=blank["d"].astype(object).fillna("Exempt"))
+    model = fit(boosted(library), coded, missing=[999_999_999, "Exempt"], alpha=0)
+    expected = fit(boosted(library), blank, alpha=0).predict_proba(blank)
+    np.testing.assert_allclose(model.predict_proba(coded), expected, atol=1e-9)
+    for at in (0, 1):
+        np.testing.assert_allclose(model.predict_proba(coded.iloc[at]), expected[[at]], atol=1e-9)
+
+
+def test_the_copies_learn_the_labels_as_problem_reads_them():
+    words = Y.map({1: "yes", 0: "no"}).mask((Y == 1) & (X.index % 9 == 0), "yes.")
+    ours = fit(LogisticRegression(class_weight={"yes": 3, "no": 1}), labels=words, monotone={"base_score": 1})
+    plain = fit(LogisticRegression(class_weight={1: 3, 0: 1}))
+    np.testing.assert_allclose(ours.with_base_score(X), plain.with_base_score(X))
+    assert ours.result_.coef["logit(base_score)"] >= 0
