@@ -35,7 +35,8 @@ class FairClassifier(FairBinaryClassifier):
     """Any classifier, with an additive correction that makes its decisions pass the EL test of fairness.
 
     The classifier's log odds become one more column of a `Problem`. Each training row is scored by a copy that was
-    fitted without it, so a classifier that overfits does not fool the constraint. New rows get the copies' mean.
+    fitted without it, so a classifier that overfits does not fool the constraint. New rows get a copy fitted
+    to all rows.
 
     Parameters
     ----------
@@ -63,8 +64,8 @@ class FairClassifier(FairBinaryClassifier):
 
     Attributes
     ----------
-    estimators_ : list
-        The copy fitted for each fold, whose classes 0 and 1 are `classes_`, or the frozen classifier alone.
+    estimator_ : classifier
+        The copy fitted to all rows, whose classes 0 and 1 are `classes_`, or the frozen classifier.
     result_ : Result
         The correction, with its evidence on the out-of-fold scores. It takes rows from `with_base_score`.
 
@@ -102,8 +103,8 @@ class FairClassifier(FairBinaryClassifier):
         X = _in_memory(as_frame(X, self._needed))
         self._check_array(X, len(self._needed))
         X, names = self._named(X)
-        scores = self._mean_score(self.estimators_, self._prepared(_select(X, names, self._seen)))
-        return _beside(_select(X, names, features), name, scores)
+        scores = _probability(self.estimator_, self._prepared(_select(X, names, self._seen)), self._positive)
+        return _beside(_select(X, names, features), name, self._bounded(scores))
 
     def _fit(self, X: Any, y: Any, options: dict[str, Any]) -> None:
         del options["estimator"], options["cv"]
@@ -131,22 +132,22 @@ class FairClassifier(FairBinaryClassifier):
         score = self._frozen_scores if frozen else self._out_of_fold
         fitted, scores = score(self._prepared(seen), problem)
         self.result_ = self._solved(Problem(_beside(X, name, scores), y, base_score=name, **options))
-        self.estimators_ = fitted
+        self.estimator_ = fitted
         self._remember_inputs(inputs, encoding.named)
 
-    def _frozen_scores(self, X: Any, problem: Problem) -> tuple[list[BaseEstimator], Array]:
+    def _frozen_scores(self, X: Any, problem: Problem) -> tuple[BaseEstimator, Array]:
         assert problem.data.classes
         self._positive = problem.data.classes.positive
         scores = _probability(self.estimator, X, self._positive)
         _warn_if_memorised(scores, _gathered(problem.data.population, "y"))
         self._surest = _surest(scores)
-        return [self.estimator], self._bounded(scores)
+        return self.estimator, self._bounded(scores)
 
-    def _out_of_fold(self, X: Any, problem: Problem) -> tuple[list[BaseEstimator], Array]:
+    def _out_of_fold(self, X: Any, problem: Problem) -> tuple[BaseEstimator, Array]:
         """The copies learn classes 0 and 1, in the labels' sorted order.
 
         A certificate must judge the model that is deployed, on rows that had no part in it. So no copy learns
-        from the rows that it sets aside, and those get the copies' mean, as new rows will.
+        from the rows that it sets aside, and those are scored as new rows will be.
         """
         population, classes = problem.data.population, problem.data.classes
         assert classes
@@ -169,19 +170,20 @@ class FairClassifier(FairBinaryClassifier):
             raise InputError(Place("cv"), " must put every row into exactly one test fold, as KFold does.")
         if any(len(np.unique(y[train])) < 2 for train, _ in folds):
             raise InputError("A fold's training rows hold only one class, since the other has too few rows.")
-        fitted, scores, rows = [], np.empty(len(y)), getattr(X, "iloc", X)
-        for train, test in folds:
-            weighted = {} if weights is None else {"sample_weight": weights[train]}
-            fitted.append(_copy_for_codes(self.estimator, labels).fit(rows[train], y[train], **weighted))
-            scores[test] = _probability(fitted[-1], rows[test], self._positive)
-        self._surest = _surest(scores[learns])
-        if aside.any():
-            scores[aside] = self._mean_score(fitted, rows[np.flatnonzero(aside)])
-        return fitted, self._bounded(scores)
+        scores, rows = np.empty(len(y)), getattr(X, "iloc", X)
 
-    def _mean_score(self, fitted: list[BaseEstimator], X: Any) -> Array:
-        scores = [self._bounded(_probability(each, X, self._positive)) for each in fitted]
-        return special.expit(special.logit(scores).mean(axis=0))
+        def learn(train: Array) -> BaseEstimator:
+            weighted = {} if weights is None else {"sample_weight": weights[train]}
+            return _copy_for_codes(self.estimator, labels).fit(rows[train], y[train], **weighted)
+
+        for train, test in folds:
+            scores[test] = _probability(learn(train), rows[test], self._positive)
+        # The mean of the folds' copies would save this fit. But it is less noisy than the scores that the correction
+        # is fitted to, and widens the gap on new rows by a point or two.
+        fitted, self._surest = learn(np.flatnonzero(learns)), _surest(scores[learns])
+        if aside.any():
+            scores[aside] = _probability(fitted, rows[np.flatnonzero(aside)], self._positive)
+        return fitted, self._bounded(scores)
 
     def _prepared(self, X: Any) -> Any:
         """The classifier's columns, with NaN for what `missing` declares, and the types that training had."""

@@ -83,14 +83,14 @@ def test_the_correction_is_the_problem_on_out_of_fold_scores():
     constraint = elc.EmpiricalLikelihood(score="probability")
     problem = elc.Problem(X.assign(p=scores), Y, sensitive_features=SEX, base_score="p", constraints=constraint)
     np.testing.assert_allclose(model.result_.coef, problem.solve().coef, atol=1e-6)
-    mean = np.mean([each.decision_function(NEW) for each in model.estimators_], axis=0)
-    np.testing.assert_allclose(special.logit(model.with_base_score(NEW)["base_score"]), mean, atol=1e-9)
+    whole = LogisticRegression().fit(X, Y).decision_function(NEW)
+    np.testing.assert_allclose(special.logit(model.with_base_score(NEW)["base_score"]), whole, atol=1e-9)
 
 
 def test_the_classifier_never_sees_a_sensitive_column_or_its_copy():
     table = X.assign(sex=SEX, SEX=(SEX == "m") + 1, id=np.arange(len(X)))
     model = elc.FairClassifier(LogisticRegression(), sensitive_features="sex", drop="id").fit(table, Y)
-    assert list(model.estimators_[0].feature_names_in_) == list("abcd")
+    assert list(model.estimator_.feature_names_in_) == list("abcd")
     np.testing.assert_array_equal(model.predict(X[list("dcba")]), model.predict(table))
     assert model.predict(X.iloc[0]) == model.predict(X.iloc[0].to_dict()) == model.predict(X[:1])
     with pytest.raises(elc.InputError, match="lacks the column 'a'"):
@@ -102,7 +102,7 @@ def test_an_array_may_come_with_its_sensitive_column_or_without(form):
     both = form(np.column_stack([X, SEX == "m"]))
     model = elc.FairClassifier(LogisticRegression(), sensitive_features=-1).fit(both, Y)
     np.testing.assert_allclose(model.predict_proba(form(X.to_numpy())), model.predict_proba(both))
-    assert model.estimators_[0].n_features_in_ == 4 and model.result_.constraints[0].p_value > 0.049
+    assert model.estimator_.n_features_in_ == 4 and model.result_.constraints[0].p_value > 0.049
 
 
 def test_a_frozen_classifier_is_not_fitted_again():
@@ -172,7 +172,7 @@ def test_a_certificate_judges_the_deployed_model_on_rows_that_no_copy_saw():
     model = fit(DecisionTreeClassifier(min_samples_leaf=5, random_state=0), constraints=constraint)
     population = elc.Problem(X, Y, sensitive_features=SEX).data.population
     aside = split(population, constraint)[1].people.items[0].mass > 0
-    assert sum(each.tree_.n_node_samples[0] for each in model.estimators_) == 2 * (~aside).sum()
+    assert model.estimator_.tree_.n_node_samples[0] == (~aside).sum()
     flipped = fit(clone(model.estimator), X.mask(np.outer(aside, [0, 0, 0, 1]) > 0, 0.0), constraints=constraint)
     np.testing.assert_array_equal(flipped.with_base_score(NEW), model.with_base_score(NEW))
     assert gap(model) < 0.15
