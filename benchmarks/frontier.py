@@ -2,7 +2,6 @@
 
 rival   one linear model against fairlearn's randomised ExponentiatedGradient, at equal gap
 scores  score="decision" against score="probability", with times
-menu    every kind of constraint on Adult
 """
 
 import argparse
@@ -176,27 +175,8 @@ def scores(options):
     return table
 
 
-def menu(options):
-    constraints = [
-        *(elc.EmpiricalLikelihood(0.05, score=score) for score in ("margin", *SCORES)),
-        elc.CovarianceThreshold(0),
-        elc.TargetGap(0.05),
-        elc.TargetRatio(0.8),
-        elc.LossBudget(0.05),
-        elc.CertifiedGap(0.05),
-        *(elc.EmpiricalLikelihood(0.05, c, s) for c in ("equal_opportunity", "equalized_odds") for s in SCORES),
-        elc.GroupPenalty(1),
-        elc.IndividualPenalty(0.01),
-    ]
-    task = compas(options.data, "race") if options.quick else adult(options.data, "sex")
-    table = task.compare(alphas=[], thresholds=[], constraints=constraints).table
-    shown = ["method", "level", "accuracy", "p_rule", "dp_gap", "eo_gap", "fpr_gap", "status"]
-    print(f"{task.name}\n{table[shown].to_string(float_format='{:.3f}'.format, index=False)}")
-    return table
-
-
 def main(arguments=None):
-    parts = {part.__name__: part for part in (rival, scores, menu)}
+    parts = {part.__name__: part for part in (rival, scores)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder of compas.csv, acs_income.csv.gz and Adult's two files")
     parser.add_argument("--only", choices=parts)

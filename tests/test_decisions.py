@@ -110,6 +110,16 @@ def test_a_smooth_score_that_nothing_else_passes_retreats_to_the_constant():
     assert result.ok and not result.coef.any()
 
 
+def test_equalized_odds_does_not_widen_the_larger_gap():
+    acs = shared_table("acs_income.csv.gz").query("state == 'KY'")
+    features, y = acs[["AGEP", "COW", "SCHL", "MAR", "RELP", "WKHP"]], acs.income_over_50k
+    gaps = []
+    for rule in ([], elc.EmpiricalLikelihood(criterion="equalized_odds")):
+        decided = fit(rule, features, y, acs.sex, categorical=["COW", "MAR", "RELP"]).predict(features)
+        gaps.append(max(np.ptp(rates(decided[y == label], acs.sex[y == label])) for label in (0, 1)))
+    assert gaps[1] <= gaps[0]
+
+
 def test_selecting_nobody_meets_no_ratio():
     rare = X.sum(axis=1) / 4 + np.random.default_rng(0).logistic(size=len(Y)) > 4
     assert not fit([], y=rare).predict(X).any()

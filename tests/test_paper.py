@@ -88,7 +88,7 @@ def frontier():
 def test_frontier_benchmark(frontier, tmp_path):
     pytest.importorskip("fairlearn")
     tables = frontier.main([str(shared_path("data")), "--quick", "--pictures", str(tmp_path)])
-    assert tables["rival"]["gap"].max() < tables["menu"].loc[0, "dp_gap"] / 3
+    assert tables["rival"]["gap"].max() < 0.169 / 3  # a third of the unconstrained gap on Adult
     assert (tables["scores"]["share of fits", "failed"] == 0).all()
 
 

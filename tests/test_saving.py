@@ -254,6 +254,11 @@ def test_a_failed_result_has_the_same_fields_and_pickles(stop):
 RELEASED = zipfile.ZipFile(ROOT / "tests" / "data" / "released.zip")  # written by make_released.py
 
 
+def test_the_archive_is_the_first_releases():
+    saved = [json.loads(RELEASED.read(name)) for name in RELEASED.namelist() if name.endswith(".json")]
+    assert {(each["format_version"], each["written_by"]) for each in saved} == {(1, "elconstraint 0.1.0")}
+
+
 @pytest.mark.parametrize("name", [name for name in RELEASED.namelist() if name.endswith((".json", ".pickle"))])
 def test_what_the_first_release_saved_opens_whole(name, tmp_path):
     kind, form = name.split(".")

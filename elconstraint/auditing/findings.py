@@ -134,7 +134,7 @@ class Narrator:
             yield f"A group that is not known is shown, but takes no part in any comparison: {self._named(unknown)}."
         compared = [group for group in records["groups"] if group["known"]]
         if tiny := [group for group in compared if group["rows"] < FEWEST_SHOWN]:
-            yield f"A verdict may rest on a group whose figures are withheld because it is so small: {self._named(tiny)}."
+            yield f"A verdict may rest on a group so small that its figures are withheld: {self._named(tiny)}."
         if blind := [g for g in compared if g["rows"] >= FEWEST_SHOWN and isnan(g.get("base_rate", 0))]:
             yield f"Criteria that need outcomes cannot be settled for a group with hardly any: {self._named(blind)}."
         if about["base_rates_differ"]:
@@ -144,11 +144,7 @@ class Narrator:
                 "Choose the criterion that fits the harm."
             )
         thin = {(gap["column"], gap["group"]) for gap in records["gaps"] if gap["method"] == EXACT}
-        if few := [
-            g
-            for g in records["groups"]
-            if g["known"] and ((g["column"], g["group"]) in thin or g["rows"] < FEWEST_SHOWN)
-        ]:
+        if few := [g for g in compared if (g["column"], g["group"]) in thin and g not in tiny]:
             yield (
                 f"Some counts are too small for the chi-squared limit in the comparisons of {self._named(few)}. "
                 "Those intervals are exact ones. A wide interval does not mean that a group is treated fairly."

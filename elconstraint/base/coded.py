@@ -1,6 +1,7 @@
 """A matrix with a column for each data row, held as a few codes for each: many groups need no rows × groups array."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -87,7 +88,8 @@ class Coded(NDArrayOperatorsMixin):
         return function(*map(_dense, args), **options)
 
     def _combined(self, lines: Array) -> Array:
-        return sum(lines.take(codes, axis=-1) * values for codes, values in zip(self.codes, self.values, strict=True))
+        entries = zip(self.codes, self.values, strict=True)
+        return reduce(np.add, (lines.take(codes, axis=-1) * values for codes, values in entries))
 
     def _times(self, other: Any) -> Array:
         cells = self.table.shape[1]

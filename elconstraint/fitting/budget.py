@@ -12,7 +12,7 @@ from ..constraints.conditions import Box
 from ..fairness.moments import column_spreads, covariances
 from ..program.applied import AppliedConstraint
 from ..solvers import Outcome
-from .decisions import fit_constrained
+from .constrained import fit_constrained
 from .fitter import Fitter
 
 

@@ -33,12 +33,18 @@ class CalibratedFit:
     """The constraints `calibrated`, beside the conditions `fixed`."""
 
     def __init__(
-        self, fitter: Fitter, calibrated: Sequence[AppliedConstraint], fixed: Sequence[Condition | None]
+        self,
+        fitter: Fitter,
+        calibrated: Sequence[AppliedConstraint],
+        fixed: Sequence[Condition | None],
+        may_retreat: bool = True,
     ) -> None:
         self.fitter, self.program, self.calibrated, self.fixed = fitter, fitter.program, calibrated, fixed
         # Only the order of the margins counts under a selection rate, so there a poor loss can still be of use.
         self.ceiling = self.program.constant_loss() * (2 if self.program.selection else 1)
+        self.may_retreat = may_retreat
         self.visited: list[Array] = []
+        self.free = self.program.constant  # the model without `calibrated`, once it has been found
 
     def run(self, start: Array | None) -> Outcome:
         try:
@@ -51,12 +57,13 @@ class CalibratedFit:
         if program.smooth:
             under = program.under(*self.fixed)
             rough = boundary_start(under, start, fitter.request.deadline).beta if under.conditions else fitter.rough()
-            calibration = Calibration(self.calibrated, self._trial(rough))
+            calibration, self.free = Calibration(self.calibrated, self._trial(rough)), rough
         if not program.smooth or calibration.free.room_used < DOUBTFUL:
             free = fitter.fit([*self.fixed, *[None] * len(self.calibrated)], rough if program.smooth else start)
             if free.beta is None or not free.termination.is_solved:
                 return free
             calibration = Calibration(self.calibrated, self._trial(free.beta))
+            self.free = free.beta
             if calibration.free.passes:
                 return free
         if start is not None:
@@ -68,10 +75,10 @@ class CalibratedFit:
 
     def _or_retreat(self, calibration: Calibration, found: Outcome | None) -> Outcome:
         """Only at a cut-off of one half does a model promise to be right more often than the constant one."""
-        fitter, program, free = self.fitter, self.program, self.visited[0]
+        fitter, program, free = self.fitter, self.program, self.free
         cut = next((each.score.cut for each in self.calibrated if isinstance(each.score, Decision)), None)
-        if found and (program.selection or cut != 0):
-            return found
+        if not self.may_retreat or (found and (program.selection or cut != 0)):
+            return found or Outcome(None, Termination.FAILED, message=NO_MODEL)
         gained = self._gain(found.beta) if found else -np.inf
         if found and gained >= max(MEAGRE * self._gain(free), 0):
             return found

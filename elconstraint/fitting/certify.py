@@ -20,7 +20,7 @@ from ..fairness.scores import Decision, Sigmoid
 from ..program import Outcome, Program
 from ..program.applied import AppliedConstraint
 from .certificate import Certificate, Measurement
-from .decisions import fit_constrained
+from .constrained import fit_constrained
 from .fitter import Fitter
 
 # Where the candidates lie between the path's loose end and its far one. The answer is usually near the loose end.

@@ -16,7 +16,7 @@ from ..program.applied import AppliedConstraint
 from ..result import Result
 from .budget import fit_within_budget
 from .certify import Certificate, certify
-from .decisions import fit_constrained
+from .constrained import fit_constrained
 from .fitter import Fitter
 from .restarts import best_of_starts
 from .training import Training

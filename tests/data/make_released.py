@@ -14,6 +14,9 @@ import pandas as pd
 
 import elconstraint as elc
 
+if elc.__version__ != "0.1.0":
+    raise SystemExit("Only the first release may write what it saved.")
+
 rng = np.random.default_rng(0)
 ROWS = 1200
 sex = rng.choice(["f", "m"], ROWS)

@@ -75,7 +75,7 @@ class Quantity(NamedTuple):
             whole = (np.abs(values) < 2**53).all() and (values == np.round(values)).all()
             return (values.astype(np.int64) if whole else values)[self.column.codes]
         # The unit stays, for the model to keep. 1,234 becomes 1234 or 1,2340, which need no word on the mark.
-        settled = self.levels[doubtful].str.replace(rf"(\d[{mark}]\d\d\d)", r"\g<1>0", regex=True)
+        settled = self.levels[doubtful].astype(object).str.replace(rf"(\d[{mark}]\d\d\d)", r"\g<1>0", regex=True)
         levels = self.levels.mask(doubtful, settled.str.replace(rf"(\d)[^\d{mark}](\d)", r"\1\2", regex=True))
         return self.column.as_text(levels)
 
