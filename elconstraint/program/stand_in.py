@@ -13,7 +13,9 @@ from ..constraints.conditions import Box, Condition, Likelihood
 from ..el import Sample
 from .applied import AppliedConstraint
 
-WIDEST, WIDEST_IN_ERRORS = 0.09, 0.18  # of the band inside a bound in which decisions have landed on it
+# The band inside a bound in which decisions have landed on it, as a share of the room. A test's is kept between these
+# numbers of standard errors: a wider one would give away accuracy, and whole rows would step over a narrower one.
+BAND, BAND_IN_ERRORS, WIDEST_BAND = 0.09, (0.1, 0.18), 0.34
 
 
 class Covariances(NamedTuple):
@@ -31,8 +33,9 @@ class StandIn:
         values, variance = self._covariances(margins.map(applied.stand_in).keep())
         self.errors = np.sqrt(variance.diagonal()).clip(min=1e-12 * region.spreads) / region.sizes
         self.slack_offset = values / self.errors  # at which that model is in the middle of the region
-        radius = 0 if isinstance(region, Box) else np.sqrt(region.bound)
-        self.band = WIDEST if radius * WIDEST < WIDEST_IN_ERRORS else WIDEST_IN_ERRORS / radius  # a share of the room
+        self.band = BAND
+        if isinstance(region, Likelihood):
+            self.band = min(np.clip(BAND, *np.divide(BAND_IN_ERRORS, np.sqrt(region.bound))), WIDEST_BAND)
         self.aim = 1 - 0.45 * self.band
 
     def condition(self, offset: Array, cut: float) -> Condition:
