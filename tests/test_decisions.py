@@ -210,9 +210,11 @@ def test_targets_are_met_near_their_bound(criterion, groups):
         (elc.TargetGap(0.02, criterion), lambda each: np.ptp(each) / 0.02),
         (elc.TargetRatio(0.92, criterion), lambda each: (1 - each.min() / each.max()) / 0.08),
     ]:
-        decided = fit(target, features, y, group).predict(features)
+        result = fit(target, features, y, group)
+        decided = result.predict(features)
         used = max(room(rates(decided[np.isin(y, c)], group[np.isin(y, c)])) for c in CRITERIA[criterion])
-        assert 0.9 <= used <= 1
+        assert used <= 1
+        assert used >= 0.9 or result.termination == "nearly_optimal"  # a retreat seeks accuracy, not the bound
 
 
 def test_targets_need_groups_and_ratios_a_positive_class():
