@@ -246,7 +246,10 @@ def test_how_columns_are_read_can_be_overruled(german):
         (lambda t: {"pos_label": "great"}, "not one of"),
         (lambda t: {"X": t.assign(number=np.arange(1000) + 500)}, "'number' looks like a row identifier.*drop="),
         (lambda t: {"X": t.assign(name=[f"p{i}" for i in t.index])}, "'name' looks like a row identifier"),
-        (lambda t: {"X": t.assign(age=t.age.astype(float).mask(t.index == 2, np.inf))}, "'age'.*infinite value in row 2"),
+        (
+            lambda t: {"X": t.assign(age=t.age.astype(float).mask(t.index == 2, np.inf))},
+            "'age'.*infinite value in row 2",
+        ),
         (lambda t: {"X": t.assign(age=t.age.astype(str).mask(t.index == 4, "old"))}, "'age'.*'old'.*row 4"),
         (lambda t: {"X": t.assign(day=pd.Timestamp("2020-01-01"))}, "'day'"),
         (lambda t: {"X": t[["sex", "credit"]]}, "no feature columns"),
