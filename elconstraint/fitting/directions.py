@@ -14,7 +14,7 @@ from scipy.special import expit
 from ..base.blocks import Array, Blocks, weighted
 from ..base.linalg import inverse_root
 from ..constraints.conditions import Likelihood
-from ..fairness.moments import gathered
+from ..fairness.moments import Moment, gathered
 from ..program.stand_in import StandIn
 from .fitter import Fitter
 
@@ -43,22 +43,23 @@ def fair_directions(fitter: Fitter, stand_ins: Sequence[StandIn], free: Array, c
         signs = np.isfinite(program.bounds).T @ [1, -1]
         units, lower = np.where(signs, signs * np.abs(units), units), np.where(signs, 0, lower)
     scaled, rows = (X - means) * units, gathered(program.target.rows)
-    y, single = rows.columns[0], scaled.astype(np.float32)
-    gains = (weighted(y - np.exp(cut) * (1 - y), rows.mass) / program.target.size).astype(np.float32)
+    y = rows.columns[0]
+    gains = weighted(y - np.exp(cut) * (1 - y), rows.mass) / program.target.size
     screens = [_screen(each) for each in stand_ins]
 
     def excess_and_gain(points: Array) -> tuple[Array, Array]:
         """A point is a direction, and then a cut that a selection rate overrules."""
-        margins, cuts = single @ points[:-1].astype(np.float32), points[-1]
+        margins, cuts = scaled @ points[:-1], points[-1]
         if program.selection:
             cuts = np.quantile(margins, 1 - program.selection.rate, axis=0)
-        decided = (margins > cuts).astype(np.float32)
+        decided = (margins > cuts).astype(float)
         return np.sum([(screen(decided) - 1).clip(min=0) for screen in screens], axis=0), gains @ decided
 
     side = 1 if program.constant[-1] <= cut else -1
     for cuts, penalty in ATTEMPTS:
         found = differential_evolution(
-            lambda points, penalty=penalty: np.dot([penalty, -1], excess_and_gain(points)),
+            # Rounded, so that the order in which rows are summed breaks no tie.
+            lambda points, penalty=penalty: np.dot([penalty, -1], excess_and_gain(points)).round(9),
             [*((low, 1.0) for low in lower), sorted(side * each for each in cuts)],
             maxiter=GENERATIONS,
             popsize=-(-POPULATION // len(free)),
@@ -85,26 +86,33 @@ def fair_directions(fitter: Fitter, stand_ins: Sequence[StandIn], free: Array, c
 
 
 def _screen(stand_in: StandIn) -> Callable[[Array], Array]:
-    """The share of a constraint's room that each column of decisions uses. For T, Pearson's statistic is quicker."""
+    """The share of a constraint's room that each column of decisions uses. For T, Wald's statistic is quicker."""
     applied, region = stand_in.applied, stand_in.region
 
     def exact(decided: Array) -> Array:
         lengths = np.cumsum(region.moments[0].rows.collect(lambda rows: rows.columns.shape[1]))[:-1]
-        observed = (applied.observe_scores(Blocks(np.split(each, lengths))) for each in decided.T.astype(float))
+        observed = (applied.observe_scores(Blocks(np.split(each, lengths))) for each in decided.T)
         return np.array([applied.constraint.room_used(applied.constraint.check(each)) for each in observed])
 
     if not isinstance(region, Likelihood):
         return exact
-    parts = []
-    for moment in region.moments:
-        rows = gathered(moment.rows)
-        whitened = inverse_root(moment.scatter / moment.size).T @ weighted(rows.columns, rows.counts)
-        lines = np.vstack([whitened, weighted(np.ones(rows.columns.shape[1]), rows.mass)])
-        parts.append((lines / moment.size).astype(np.float32))
+    statistics = [_wald_statistic(moment) for moment in region.moments]
+    return lambda decided: np.sqrt(sum(each(decided) for each in statistics) / region.bound)
 
-    def pearson(decided: Array) -> Array:
-        sums = [lines @ decided for lines in parts]
-        statistic = sum((each[:-1] ** 2).sum(axis=0) / (each[-1] * (1 - each[-1])).clip(min=1e-6) for each in sums)
-        return np.sqrt(statistic / region.bound)
 
-    return pearson
+def _wald_statistic(moment: Moment) -> Callable[[Array], Array]:
+    """Of each column of decisions, with the correlations that hold where they do not depend on the groups.
+
+    Each sum takes the lesser of its variance there and its own. Like T, that rejects a small group with none selected.
+    """
+    rows, whiten = gathered(moment.rows), inverse_root(moment.scatter * moment.size).T
+    columns = weighted(rows.columns, rows.counts)
+    squares, mass = columns * rows.columns, weighted(np.ones(columns.shape[1]), rows.mass)
+    lines, totals = np.vstack([mass / moment.size, columns, squares]), squares.sum(axis=1, keepdims=True)
+
+    def statistic(decided: Array) -> Array:
+        (rate,), sums, selected = np.split(lines @ decided, [1, 1 + len(columns)])
+        variances = np.minimum(rate * (1 - rate), rate**2 + (1 - 2 * rate) * selected / totals)
+        return ((whiten @ (sums / np.sqrt(variances.clip(min=1e-12)))) ** 2).sum(axis=0)
+
+    return statistic
