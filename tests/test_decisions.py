@@ -206,19 +206,38 @@ class TestWhoseRowsCount:
 @pytest.mark.parametrize("groups", [2, 4])
 def test_targets_are_met_near_their_bound(criterion, groups):
     features, y, group = several_groups(3, 12_000, groups)
-    least_used = 1
     for target, room in [
         (elc.TargetGap(0.02, criterion), lambda each: np.ptp(each) / 0.02),
         (elc.TargetRatio(0.92, criterion), lambda each: (1 - each.min() / each.max()) / 0.08),
     ]:
-        result = fit(target, features, y, group)
-        decided = result.predict(features)
-        used = max(room(rates(decided[np.isin(y, c)], group[np.isin(y, c)])) for c in CRITERIA[criterion])
-        assert used <= 1
-        least_used = min(least_used, used)
-    if least_used < 0.9 and (groups, criterion) == (4, "equalized_odds"):
-        pytest.xfail("Under some builds of IPOPT, this calibration stops short of nine tenths of the room.")
-    assert least_used >= 0.9
+        decided = fit(target, features, y, group).predict(features)
+        chosen = [np.isin(y, labels) for labels in CRITERIA[criterion]]
+        found = [rates(decided[rows], group[rows]) for rows in chosen]
+        assert max(map(room, found)) <= 1
+        # A rate moves by whole rows, so the lowest group is given one row's grace.
+        for each, rows in zip(found, chosen, strict=True):
+            each[each.idxmin()] -= 1 / np.sum(group[rows] == each.idxmin())
+        assert max(map(room, found)) >= 0.9
+
+
+@pytest.mark.parametrize(("seed", "more"), [(0, {}), (1, {}), (2, {}), (3, {"selection_rate": 0.4})], ids=str)
+def test_small_groups_whose_rates_seldom_agree_do_not_cost_the_model(seed, more):
+    features, y, group = several_groups(seed, 3000, groups=2, width=30)
+    positives = np.flatnonzero(y)
+    group[positives[:12]], group[positives[12:28]], group[positives[28:48]] = 2, 3, 4  # they agree at quarters alone
+    decided = fit(elc.TargetGap(0.02, "equal_opportunity"), features, y, group, **more).predict(features)
+    assert np.ptp(rates(decided[positives], group[positives])) <= 0.02
+    assert (decided == y).mean() > (fit([], features, y, group, **more).predict(features) == y).mean() - 0.04
+
+
+def test_a_retreat_does_not_depend_on_the_order_of_the_rows():
+    compas = shared_table("compas.csv").drop(columns="decile_score")
+    rule = elc.EmpiricalLikelihood(criterion="equalized_odds")
+    first, second = (
+        fit(rule, rows, "two_year_recid", "race").predict(compas)
+        for rows in (compas, compas.sample(frac=1, random_state=2))
+    )
+    assert (first != second).mean() < 0.002 and (first == compas.two_year_recid).mean() > 0.57 and first.mean() > 0.1
 
 
 def test_targets_need_groups_and_ratios_a_positive_class():

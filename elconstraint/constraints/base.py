@@ -237,6 +237,21 @@ class Constraint:
         """
         return check.statistic / check.bound
 
+    def highest_rate(self, lowest: Array) -> Array | None:
+        """Say how far apart the groups' rates may be, if that is all that it asks.
+
+        Parameters
+        ----------
+        lowest : ndarray
+            Some values of the lowest group's rate.
+
+        Returns
+        -------
+        ndarray or None
+            The highest rate that is allowed beside each. None by default.
+        """
+        return None
+
     def price(self, multipliers: Array, check: Check | ConstraintResult) -> float:
         """Turn a condition's multipliers into the constraint's price.
 

@@ -102,6 +102,9 @@ class TargetGap(_Target):
         gap = max(np.ptp(each.means) for each in observed.group_means)
         return Check("largest gap", gap, self.max_gap, gap <= self.max_gap, gap >= observed.near * self.max_gap)
 
+    def highest_rate(self, lowest: Array) -> Array:
+        return lowest + self.max_gap
+
     def _width(self, rate: float, above: float) -> float:
         return self.max_gap
 
@@ -152,6 +155,9 @@ class TargetRatio(_Target):
 
     def room_used(self, check: Check) -> float:
         return (1 - check.statistic) / (1 - check.bound)
+
+    def highest_rate(self, lowest: Array) -> Array:
+        return lowest / self.min_ratio
 
     def _width(self, rate: float, above: float) -> float:
         return rate * (1 - self.min_ratio) / (1 - above * (1 - self.min_ratio))

@@ -18,14 +18,17 @@ from .directions import fair_directions
 from .fitter import Fitter
 from .retreat import retreat, right_decisions
 from .verdict import Proof
+from .whole_rows import onto_whole_rows
 
 DOUBTFUL = 1.1  # a rough unconstrained model that needs less room than this may pass once it is exact
 LAST_TRIES = 5  # solves, where the rehearsal found nothing that passes
 MEAGRE = 0.15  # of what the unconstrained decisions gain over the constant ones
+NEAREST = 3  # trials that missed by least, from which whole rows are moved
 MOST_MODELS = 24  # among those visited, from which a retreat is tried
 RETREATED = (
     "No optimum met the constraint, or its decisions were hardly better than the constant model's, as happens with "
-    "few features or tiny groups. This is the best fair model found on the way to the constant one."
+    "few features or tiny groups. This is the best fair model found near those tried, or on the way to the constant "
+    "one."
 )
 
 
@@ -82,11 +85,15 @@ class CalibratedFit:
         gained = self._gain(found.beta) if found else -np.inf
         if found and gained >= max(MEAGRE * self._gain(free), 0):
             return found
-        models = [] if cut is None else fair_directions(fitter, [*calibration.stand_ins.values()], free, cut)
+        visited = [self.visited[k] for k in np.unique(np.linspace(0, len(self.visited) - 1, MOST_MODELS, dtype=int))]
+        models = []
+        if cut is not None:
+            nearest = [free, *sorted(visited[1:], key=self._room_used)[:NEAREST]]
+            models += onto_whole_rows(fitter, self.calibrated, nearest, cut)
+            models += fair_directions(fitter, [*calibration.stand_ins.values()], free, cut)
         if found and gained >= 0 and not models:
             return found
-        models += [found.beta] if found and found.beta is not None else []
-        models += [self.visited[k] for k in np.unique(np.linspace(0, len(self.visited) - 1, MOST_MODELS, dtype=int))]
+        models += [found.beta, *visited] if found and found.beta is not None else visited
         beta = retreat(fitter, self.calibrated, self.fixed, models, cut)
         self._check_clock()
         if found and gained >= 0 and self._gain(beta) <= gained + np.sqrt(program.target.size) / 2:  # a standard error
@@ -96,6 +103,10 @@ class CalibratedFit:
         fitter.trace.append(Step("retreat", len(models)))
         fitter.notes.append(RETREATED)
         return Outcome(beta, Termination.NEARLY_OPTIMAL, conditions=(*self.fixed, *calibration.conditions()))
+
+    def _room_used(self, beta: Array) -> float:
+        """By the tightest constraint."""
+        return max(c.constraint.room_used(c.constraint.check(c.observe(self.program, beta))) for c in self.calibrated)
 
     def _gain(self, beta: Array | None) -> float:
         """How many more rows than the constant model `beta` decides rightly, at one half."""

@@ -27,7 +27,7 @@ MEMORY = 6  # trials that are mixed
 NOISE = 0.1  # in standard errors: whole rows make smaller differences meaningless
 PATIENCE = 4  # trials without progress, after which the search settles for what passes, or else aims further in
 FAILURES = 3  # solves that may fail
-HALVINGS = 6
+HALVINGS = 10
 NO_MODEL = (
     "No model was found whose decisions meet the constraint. Small groups' rates move in steps, and selecting nobody "
     "meets no ratio. Loosen it, merge small groups, or set another cut-off."

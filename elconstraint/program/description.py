@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base.blocks import Array, Blocks, weighted
 from ..base.errors import InputError
+from ..base.linalg import inverse_root
 from ..constraints.conditions import Condition
 from ..constraints.terms import Term
 from ..data.features import Design
@@ -148,3 +149,11 @@ class Program:
             may_be_held |= np.isfinite(self.bounds).any(axis=0)
         at_zero = np.abs(beta[:-1]) * self.design.encoding.scales < 1e-6 * self.target.unit
         return np.append(~(may_be_held & at_zero), self.fit_intercept)
+
+    def whitening(self, beta: Array, loss_hessian: Array) -> Array:
+        """W with WW' the inverse of the objective's Hessian, among the coefficients that are free at β."""
+        free = self.free_coefficients(beta)
+        own = inverse_root((loss_hessian + self.penalty_hessian)[np.ix_(free, free)])
+        root = np.zeros((len(beta), own.shape[1]))
+        root[free] = own
+        return root

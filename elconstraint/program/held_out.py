@@ -8,7 +8,6 @@ leverage under the Lagrangian's Hessian H. The multipliers are those that best e
 import numpy as np
 
 from ..base.blocks import Array, Blocks, weighted
-from ..base.linalg import inverse_root
 from ..data.matrix import Matrix
 from ..fairness.moments import Moment, MomentRows
 from ..fairness.scores import BlockMargins, Smooth
@@ -24,13 +23,11 @@ def held_out_margins(program: Program, beta: Array, moments: list[Moment], score
     if not beta[:-1].any():  # the constant model has learnt nothing from any row
         return program.scores(beta)
     matrix, points = program.design.matrix, program.work.points(program.design.shifted(beta))
-    rows, free = [moment.spanning.rows for moment in moments], program.free_coefficients(beta)
+    rows = [moment.spanning.rows for moment in moments]
     of_loss = points.map(_loss_derivatives, program.target.rows, program.target.loss).keep()
     gradients, gram = matrix.sum(_sums, points, of_loss, score, *rows)
     gradients[0] += program.penalty_gradient(beta)
-    own = inverse_root((gram + program.penalty_hessian)[np.ix_(free, free)])
-    root = np.zeros((len(beta), own.shape[1]))
-    root[free] = own
+    root = program.whitening(beta, gram)
     whitened = gradients @ root
     nu = -np.linalg.lstsq(whitened[1:].T, whitened[0], rcond=1e-10)[0]
     return matrix.map(_corrected, points, of_loss, score, nu, root, *rows).keep()
