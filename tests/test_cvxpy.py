@@ -262,9 +262,11 @@ def test_the_time_limit_reaches_each_solver(solver, monkeypatch):
 @pytest.mark.parametrize("reference", [False, True])
 def test_a_matrix_of_margins_gets_one_joint_test(score, reference):
     labels = np.digitize(X[:, 0] + X[:, 1] + np.random.default_rng(0).logistic(size=400), [-1, 1])
-    given = np.column_stack([X, np.ones(400)]) @ cp.Variable((5, 3 - reference))
+    theta = cp.Variable((5, 3 - reference))
+    given = np.column_stack([X, np.ones(400)]) @ theta
     z = cp.hstack([np.zeros((400, 1)), given]) if reference else given
     loss = cp.sum(cp.log_sum_exp(z, axis=1)) - cp.sum(cp.multiply(np.eye(3)[labels], z))
+    loss += cp.sum_squares(theta) / 2  # without a reference class, the loss alone has no single optimum
     problem = cp.Problem(cp.Minimize(loss), elx.constrain(given, TWO, elc.EmpiricalLikelihood(0.1, score=score)))
     problem.solve(method="elconstraint", solver="CLARABEL", canon_backend="SCIPY")
     scores = softmax(z.value, axis=1)[:, :2] if score == "probability" else np.diff(z.value)

@@ -220,14 +220,17 @@ def test_targets_are_met_near_their_bound(criterion, groups):
         assert max(map(room, found)) >= 0.9
 
 
-@pytest.mark.parametrize(("seed", "more"), [(0, {}), (1, {}), (2, {}), (3, {"selection_rate": 0.4})], ids=str)
-def test_small_groups_whose_rates_seldom_agree_do_not_cost_the_model(seed, more):
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("criterion", "rate"), [("equal_opportunity", None), ("demographic_parity", 0.26)])
+def test_small_groups_whose_rates_seldom_agree_do_not_cost_the_model(seed, criterion, rate):
     features, y, group = several_groups(seed, 3000, groups=2, width=30)
-    positives = np.flatnonzero(y)
-    group[positives[:12]], group[positives[12:28]], group[positives[28:48]] = 2, 3, 4  # they agree at quarters alone
-    decided = fit(elc.TargetGap(0.02, "equal_opportunity"), features, y, group, **more).predict(features)
-    assert np.ptp(rates(decided[positives], group[positives])) <= 0.02
-    assert (decided == y).mean() > (fit([], features, y, group, **more).predict(features) == y).mean() - 0.04
+    rows = np.flatnonzero(np.isin(y, CRITERIA[criterion][0]))
+    group[rows[:12]], group[rows[12:28]], group[rows[28:48]] = 2, 3, 4  # they agree at quarters alone
+    fair, free = (
+        fit(rule, features, y, group, selection_rate=rate).predict(features)
+        for rule in (elc.TargetGap(0.02, criterion), [])
+    )
+    assert np.ptp(rates(fair[rows], group[rows])) <= 0.02 and (fair == y).mean() > (free == y).mean() - 0.04
 
 
 def test_a_retreat_does_not_depend_on_the_order_of_the_rows():
