@@ -1,12 +1,12 @@
 """What a constraint is checked against: the scores that the coefficients give. No solver's word is taken."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .base.blocks import Array, Blocks
+from .base.forks import cached_property
 from .el import chi2_p_value
 from .el.dual import Multiplier, solve_multiplier
 from .fairness.moments import GroupMeans, Moment, covariances

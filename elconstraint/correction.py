@@ -1,6 +1,7 @@
 """The fair correction to any scikit-learn classifier."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from operator import attrgetter
 from typing import Any
@@ -10,14 +11,13 @@ import pandas as pd
 from scipy import sparse, special
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.model_selection import BaseCrossValidator, StratifiedKFold, check_cv
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .base.blocks import Array
 from .base.errors import Argument, FairnessWarning, InputError, Place, listing
 from .base.types import TableLike
-from .constraints.certified import Certified
 from .data.align import is_dask
 from .data.dataset import Dataset, input_names, sensitive_names
 from .data.encoding import SUREST, Numeric
@@ -83,7 +83,7 @@ class FairClassifier(FairBinaryClassifier):
 
     estimator: BaseEstimator
     _: KW_ONLY
-    cv: Any = 3
+    cv: int | BaseCrossValidator | Iterable[tuple[Array, Array]] = 3
 
     def with_base_score(self, X: TableLike) -> TableLike:
         """Give the rows that `result_` takes, as in ``model.result_.reasons(model.with_base_score(X))``.
@@ -156,7 +156,7 @@ class FairClassifier(FairBinaryClassifier):
         y = (_gathered(population, "y") == self._positive).astype(int)
         weights = _gathered(population, "mass") if population.people.items[0].mass is not None else None
         learns, aside = np.ones(len(y), bool), np.zeros(len(y), bool)
-        if proofs := [each for each in problem.constraints if isinstance(each, Certified)]:
+        if proofs := [each for each in problem.constraints if each.sets_rows_aside]:
             kept, held = (_gathered(side, "mass") for side in split(population, proofs[0]))
             learns, aside, weights = kept > 0, held > 0, None if weights is None else kept
         if weights is not None and not has_fit_parameter(self.estimator, "sample_weight"):

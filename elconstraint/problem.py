@@ -15,7 +15,7 @@ from .data.missing import Missing, missing_by_column
 from .fitting.plan import Plan
 from .fitting.training import Training
 from .penalties import L1, Penalty
-from .program import Program, Request
+from .program import Request
 from .program.losses import LOSSES
 from .program.start import boundary_start
 from .result import Evidence, Result
@@ -320,9 +320,6 @@ class Problem:
     def _declare(self, constraints: Constraint | Iterable[Constraint]) -> None:
         self.constraints = _listed(constraints, Constraint, "constraints", "EmpiricalLikelihood(0.05)")
         self._plan = Plan(self._training, self.constraints)
-
-    def _one_program(self) -> Program:
-        return self._plan.one_program()[0]
 
 
 def _listed(given: Any, kind: Any, name: str, example: str) -> list[Any]:

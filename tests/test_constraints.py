@@ -1,6 +1,6 @@
 """Criteria, hard decisions, loss budgets and fairness penalties."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 
 import numpy as np
 import pandas as pd
@@ -158,7 +158,7 @@ class AtMost(elc.Constraint):
 
     def condition(self, moments, score):
         width = sum(len(moment.names) for moment in moments)
-        return Box(moments, score, np.full(width, -10.0), np.full(width, self.c))
+        return Box(moments, score, np.full(width, -np.inf), np.full(width, self.c))
 
 
 def test_a_users_own_constraint_is_met_and_checked(monkeypatch):
@@ -168,6 +168,24 @@ def test_a_users_own_constraint_is_met_and_checked(monkeypatch):
     elc.register_solver("deaf", lambda program, request: Outcome(free, "optimal"))
     result = fit(AtMost(0.1), solver="deaf")
     assert (result.ok, result.feasible, result.termination) == (False, False, "failed")
+
+
+@pytest.mark.parametrize("solver", ["ipopt", "newton", "slsqp", "clarabel"])
+@pytest.mark.parametrize("score", ["margin", "probability", "decision"])
+def test_a_box_may_have_one_side(score, solver):
+    result = fit(AtMost(0.02, score=score), solver=solver)
+    scores = {"margin": result.decision_function(X), "probability": result.predict_proba(X)[:, 1]}
+    found = np.cov(GROUP, scores.get(score, result.predict(X)), ddof=0)[0, 1]
+    assert (0.017 if score == "decision" else 0.01999) <= found <= 0.02001 and result.constraints[0].price > 0
+
+
+def test_an_unfinished_subclass_is_told_what_it_lacks():
+    bare = make_dataclass("Bare", ["c"], bases=(elc.Constraint,), frozen=True)
+    with pytest.raises(elc.InputError, match="fields `criterion` and `score`"):
+        bare(0.1)
+    idle = make_dataclass("Idle", ["c", "criterion", "score"], bases=(elc.Constraint,), frozen=True)
+    with pytest.raises(elc.InputError, match="define the method `condition`"):
+        fit(idle(0.1, "demographic_parity", "margin"))
 
 
 def test_more_starts_report_their_spread():

@@ -289,7 +289,7 @@ def test_held_out_margins_are_those_of_fits_without_each_row():
     features, y, group = biased(rows=150, width=12)
     rule = elc.CovarianceThreshold(0.01, score="probability")
     problem = elc.Problem(features, y, sensitive_features=group, constraints=rule)
-    result, program = problem.solve(), problem._one_program()
+    result, program = problem.solve(), problem._plan.one_program()[0]
     (found,) = held_out_margins(program.under(), result.model.beta, program.conditions[0].moments, PROBABILITY).items
     others = [np.arange(150) != row for row in range(25)]
     exact = [fit(rule, features[k], y[k], group[k]).decision_function(features[~k])[0] for k in others]

@@ -15,9 +15,10 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from support import biased, reference_problems
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import elconstraint as elc
-from elconstraint import solvers
+from elconstraint import checks, solvers
 from elconstraint.nlp import ipopt
 from elconstraint.nlp.scaled import Scaled
 from elconstraint.solvers import Outcome
@@ -91,7 +92,7 @@ def test_kkt_conditions(route, score):
 
 def test_infeasible(route):
     """Every declared constraint admits the constant model, so the contradiction is put in by hand."""
-    program = small(constraint=elc.CovarianceThreshold(0.1))._one_program()
+    program = small(constraint=elc.CovarianceThreshold(0.1))._plan.one_program()[0]
     (box,) = program.conditions
     program = program.under(box, replace(box, lower=box.lower + 1, upper=box.upper + 1))
     outcome = solvers.find_solver(route.solver).solve(program, solvers.Request(route.options))
@@ -234,21 +235,29 @@ def test_more_equalities_than_variables_do_not_abort_the_interpreter():
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_child_forked_while_another_thread_solves_can_solve(monkeypatch):
-    casadi, inside, hessian = ROUTES["casadi"], threading.Event(), Scaled.hessian
+@pytest.mark.parametrize(
+    ("owner", "name"), [(Scaled, "hessian"), (checks, "solve_multiplier")], ids=["in CasADi", "in a property"]
+)
+def test_a_child_forked_while_another_thread_solves_can_solve(monkeypatch, owner, name):
+    casadi, inside, original = ROUTES["casadi"], threading.Event(), getattr(owner, name)
 
-    def slow_hessian(*arguments):
+    def slow(*arguments, **keywords):
         if not inside.is_set():
             inside.set()
             time.sleep(0.3)
-        return hessian(*arguments)
+        return original(*arguments, **keywords)
+
+    def in_child():
+        assert [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"] == allowed
+        assert casadi.solve(small()).ok
 
     casadi.solve(small())
-    monkeypatch.setattr(Scaled, "hessian", slow_hessian)
-    with ThreadPoolExecutor(1) as pool:
+    monkeypatch.setattr(owner, name, slow)
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as pool:
+        allowed = [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
         pool.submit(casadi.solve, small())
-        inside.wait()
-        child = multiprocessing.get_context("fork").Process(target=casadi.solve, args=[small()], daemon=True)
+        assert inside.wait(30)
+        child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
         child.start()
     child.join(30)
     assert child.exitcode == 0

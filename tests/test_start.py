@@ -184,3 +184,33 @@ def test_the_time_limit_covers_the_start(rows_multiplied):
     X, y, group = biased(rows=120_000)
     result = elc.Problem(X, y, sensitive_features=group).solve(time_limit=0)
     assert result.termination == "time_limit" and sum(rows_multiplied["left_times"]) <= 2 * len(y)
+
+
+@pytest.mark.parametrize("value", [1e6, 1e9])
+@pytest.mark.parametrize("score", ["probability", "decision"])
+def test_one_extreme_cell_costs_no_more_than_its_column(score, value):
+    rng = np.random.default_rng(0)
+    group = rng.integers(0, 2, 12_000)
+    X = rng.normal(size=(12_000, 4)) + np.outer(group, [1, 1, 0, 0])
+    y = X @ [0.3, 1, 1, 0.5] + rng.logistic(size=12_000) > 0.5
+    rule = elc.EmpiricalLikelihood(score=score)
+
+    def fit(X):
+        return elc.Problem(X, y, sensitive_features=group, constraints=rule).solve("newton")
+
+    assert fit(X).coef.iloc[0] < 0  # fairness turns this column round, and the extreme row will not let it
+    X[np.flatnonzero(y)[3], 0] = value
+    result = fit(X)
+    assert result.termination == "locally_optimal" and result.objective < fit(X[:, 1:]).objective + 2e-3
+
+
+def test_heavy_tailed_counts_need_no_hessian():
+    rng = np.random.default_rng(0)
+    rows, columns = np.arange(8000).repeat(20), (40 * rng.pareto(0.7, 160_000)).astype(int) % 6000
+    counts = sparse.csr_array((np.ceil(rng.pareto(1.1, 160_000)), (rows, columns)), shape=(8000, 6000))
+    y = (counts > 0) @ rng.normal(size=6000) / 2 + rng.logistic(size=8000) > 0
+    result = elc.Problem(counts, y).solve(options={"max_iter": 150})
+    scaled = counts @ sparse.diags_array(1 / result.model.encoding.scales)
+    peer = LogisticRegression(solver="newton-cg", tol=1e-6, max_iter=300).fit(scaled, y)
+    losses = np.logaddexp(0, np.where(y, -1, 1) * peer.decision_function(scaled))
+    assert result.ok and result.objective < (losses.sum() + (peer.coef_**2).sum() / 2) / len(y) + 1e-6

@@ -4,7 +4,6 @@ Each group gets an interval of its own, and Newcombe's rule joins two of them. S
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy.special import betainc, ndtri, stdtrit
 
 from ..base.blocks import Array
 from ..base.errors import InputError
+from ..base.forks import cached_property
 from ..el import Posterior
 from ..fairness.intervals import RateInterval, exact_interval, gap_limits, likelihood_interval, ratio_limits
 

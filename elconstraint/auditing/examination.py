@@ -1,12 +1,12 @@
 """Every measurement of one audit, each made once and only when it is asked for."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base.blocks import Array, weighted
+from ..base.forks import cached_property
 from .basis import Basis, make_basis
 from .blocks import AuditRows
 from .by_group import estimate_by_group

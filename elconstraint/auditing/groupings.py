@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..base.blocks import Array, Blocks, weighted
+from ..base.forks import cached_property
 from ..data.sensitive import SensitiveColumn
 from .blocks import AuditRows
 

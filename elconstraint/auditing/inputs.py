@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 
 from ..base.blocks import Array, Blocks, take
 from ..base.errors import Argument, InputError, listing, unknown
+from ..base.forks import cached_property
 from ..data.align import Aligned, as_names
 from ..data.levels import encode_levels, level_name, match_levels, merge_spellings, name_levels
 from ..data.outcome import Classes, read_numbers

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Hashable
-from functools import cached_property
 from html import escape
 from typing import Any
 
@@ -10,6 +9,7 @@ import pandas as pd
 
 from ..base.atomic import replacing
 from ..base.errors import InputError, choose
+from ..base.forks import cached_property
 from ..base.strict_json import plain
 from ..base.text import paragraphs, table_lines
 from ..el import Posterior

@@ -1,11 +1,11 @@
 """An examination's measurements, judged together and laid out as the rows of an audit's tables."""
 
-from functools import cached_property
 from math import nan
 
 import numpy as np
 
 from ..base.blocks import Array, take
+from ..base.forks import cached_property
 from ..fairness.intervals import RateInterval, exact_interval
 from ..fairness.rates import FEWEST_SHOWN
 from .cells import compare_cells

@@ -4,7 +4,6 @@ BLAS's own threads speed up only the matrix products, and on small matrices they
 """
 
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
@@ -13,6 +12,8 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from .forks import fork_safe_lock
 
 R = TypeVar("R")
 C = TypeVar("C")
@@ -31,7 +32,12 @@ class _SerialBlas:
     """The limit belongs to the whole process, so the first caller in sets it and the last one out lifts it."""
 
     def __init__(self) -> None:
-        self._lock, self._callers, self._allowed = threading.Lock(), 0, 1
+        self._lock, self._callers, self._allowed = fork_safe_lock(self._forget_callers), 0, 1
+
+    def _forget_callers(self) -> None:
+        if self._callers:
+            self._callers = 0
+            self._limit.restore_original_limits()
 
     def __enter__(self) -> int:
         with self._lock:
@@ -44,9 +50,10 @@ class _SerialBlas:
 
     def __exit__(self, *_: Any) -> None:
         with self._lock:
-            self._callers -= 1
-            if self._callers == 0:
-                self._limit.restore_original_limits()
+            if self._callers > 1:
+                self._callers -= 1
+            else:
+                self._forget_callers()
 
 
 _serial = _SerialBlas()

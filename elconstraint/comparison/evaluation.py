@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.blocks import Array, Blocks
 from ..base.errors import InputError, listing
+from ..base.forks import cached_property
 from ..constraints import EmpiricalLikelihood
 from ..data.align import align
 from ..data.encoding import Encoding

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..base.errors import InputError
+from ..base.forks import cached_property
 from ..base.termination import Termination
 from ..penalties import Penalty
 from ..problem import Problem

@@ -1,12 +1,12 @@
 """The groups whose rates are compared, and the widest disparity between two of them."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base.blocks import Array, weighted
+from ..base.forks import cached_property
 from ..data.people import People
 from ..fairness.bases import Basis, Indicators
 from ..fairness.rates import SMALL_GROUP, group_sums, proxy_sums

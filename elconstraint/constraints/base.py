@@ -47,6 +47,8 @@ class Constraint:
     intersect: bool = False
     spline: bool = False
     procedure: ClassVar[str | None] = None  # the series of fits in `fitting.plan` that chooses how strict to be
+    sets_rows_aside: ClassVar[bool] = False  # to be judged on, with the fields `holdout` and `seed`
+    level_is_covariance: ClassVar[bool] = False  # so that its condition is linear in the level
     loosens_as_level_rises: ClassVar[bool] = True
 
     if TYPE_CHECKING:  # each subclass declares these, after its own first arguments
@@ -57,6 +59,8 @@ class Constraint:
         def score(self) -> str | None: ...
 
     def __post_init__(self) -> None:
+        if not (hasattr(self, "criterion") and hasattr(self, "score")):
+            raise InputError(f"{type(self).__name__} must be a dataclass with the fields `criterion` and `score`.")
         choose("criterion", self.criterion, TRAINABLE)
         if self.score is not None:
             make_score(self.score)
@@ -156,7 +160,10 @@ class Constraint:
         Box, Likelihood or None
             None where nothing is asked.
         """
-        raise InputError(f"{type(self).__name__} takes a series of fits, so it is not one model. Use Problem.solve().")
+        name = type(self).__name__
+        if self.procedure:
+            raise InputError(f"{name} takes a series of fits, so it is not one model. Use Problem.solve().")
+        raise InputError(f"{name} must define the method `condition`, which says what a solver has to meet.")
 
     def limits(self, moments: list[Moment]) -> Array:
         """Say how large a covariance it openly allows.

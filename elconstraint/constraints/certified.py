@@ -53,6 +53,7 @@ class Certified(Constraint):
     holdout: float = 0.5
     seed: int = 0
     procedure: ClassVar[str] = "certify"
+    sets_rows_aside: ClassVar[bool] = True
 
     if TYPE_CHECKING:
 

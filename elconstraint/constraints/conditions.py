@@ -119,7 +119,7 @@ def _reweighted(rows: MomentRows, weights: Array, means: Array, factor: float) -
 
 @dataclass(frozen=True)
 class Box(_OnMoments):
-    """lower ≤ covariance ≤ upper in each column: (2), and (8) at α = 1."""
+    """lower ≤ covariance ≤ upper in each column: (2), and (8) at α = 1. One side may be infinite."""
 
     lower: Array
     upper: Array
@@ -127,6 +127,12 @@ class Box(_OnMoments):
     @property
     def is_convex(self) -> bool:
         return self.score == MARGIN
+
+    @property
+    def room(self) -> Array:
+        """From the middle to a side, or from zero where only one side is finite."""
+        half, nearer = (self.upper - self.lower) / 2, np.minimum(np.abs(self.lower), np.abs(self.upper))
+        return np.where(np.isfinite(half), half, nearer)
 
     @property
     def holds_at_zero(self) -> bool:
@@ -141,9 +147,8 @@ class Box(_OnMoments):
         return replace(self, lower=self.lower + offset, upper=self.upper + offset)
 
     def excess(self, scores: Blocks[Array]) -> float:
-        found, half = covariances(self.moments, scores), (self.upper - self.lower) / 2
-        noise = 1e-5 * self.spreads / np.sqrt(self.sizes)
-        return float(np.max((np.abs(found - self.lower - half) - half - noise) / (half + noise)))
+        found, noise = covariances(self.moments, scores), 1e-5 * self.spreads / np.sqrt(self.sizes)
+        return float(np.max((np.maximum(self.lower - found, found - self.upper) - noise) / (self.room + noise)))
 
     def terms(self) -> list[Term]:
         return [Term(ScoreSums(self.score, len(moment.names)), moment.rows) for moment in self.moments]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class CovarianceThreshold(Constraint):
     c: float | Sequence[float] | Mapping[str, float]
     criterion: str = "demographic_parity"
     score: str = "margin"
+    level_is_covariance: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

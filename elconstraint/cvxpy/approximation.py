@@ -86,10 +86,11 @@ class Approximation:
         mix = np.diag(1 / error)
         sums = linear_sums(self.margins, condition, condition.moments, anchor, mix) + slack
         lower, upper = lower * condition.sizes / error, upper * condition.sizes / error
-        equal, inset = lower == upper, self.tighter * (upper - lower) / 2
+        equal, inset = lower == upper, self.tighter * np.nan_to_num(upper - lower, posinf=2) / 2
         self._duals = [(sums[equal] == upper[equal], mix[:, equal])] if equal.any() else []
-        for sign, limit in ((1, upper), (-1, lower)) if not equal.all() else ():
-            self._duals.append((sign * sums[~equal] <= (sign * limit - inset)[~equal], sign * mix[:, ~equal]))
+        for sign, limit in ((1, upper), (-1, lower)):
+            if (held := ~equal & np.isfinite(limit)).any():
+                self._duals.append((sign * sums[held] <= (sign * limit - inset)[held], sign * mix[:, held]))
         return [constraint for constraint, _ in self._duals]
 
     def _region(self, condition: Likelihood, anchor: Array, slack: Any) -> list[Any]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..base.errors import InputError
 from ..base.types import Names, TableLike
-from ..constraints import Constraint, CovarianceThreshold
+from ..constraints import Constraint
 from ..constraints.conditions import Box
 from ..fairness.scores import MARGIN
 from ..program.applied import AppliedConstraint
@@ -83,7 +83,7 @@ def constrain(
     applied = apply_constraint(population.split(), constraint)
     marked = Fairness(margins, Requirement(constraint, applied.moments, applied.score))
     if constraint.has_mutable_level:
-        is_linear = isinstance(constraint, CovarianceThreshold) and applied.score == MARGIN and margins.ndim == 1
+        is_linear = constraint.level_is_covariance and applied.score == MARGIN and margins.ndim == 1
         if not isinstance(constraint.level, cp.Expression) or not (is_linear or constraint.level.is_constant()):
             raise InputError(f"The level must be a number or a cvxpy.Parameter, not {constraint.level!r}.")
         return [_under_parameter(margins, applied) if is_linear else marked]

@@ -131,5 +131,7 @@ def box_constraints(margins: Any, box: Box) -> list[Any]:
     found, equal = covariances_of(margins, box), box.lower == box.upper
     constraints = [found[equal] == box.upper[equal]] if equal.any() else []
     if not equal.all():
-        constraints.append(cp.vstack([found[~equal], -found[~equal]]) <= np.array([box.upper, -box.lower])[:, ~equal])
+        sides, limits = cp.vstack([found[~equal], -found[~equal]]), np.array([box.upper, -box.lower])[:, ~equal]
+        finite = np.isfinite(limits)
+        constraints.append(sides <= limits if finite.all() else sides[finite] <= limits[finite])
     return constraints

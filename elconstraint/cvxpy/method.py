@@ -15,7 +15,7 @@ from ..fairness.scores import Decision
 from ..program.plugin import refuse_blind
 from .convex import ConvexSolver
 from .fairness import Fairness
-from .search import Search
+from .search import ConvexSearch
 from .sequence import MAX_SOLVES
 
 OTHER_GRAMMARS = ("gp", "qcp", "nlp", "requires_grad")
@@ -49,7 +49,7 @@ def solve(
     convex = ConvexSolver(solver, options | {"warm_start": warm_start, "verbose": verbose}, deadline)
     for mark in marks:
         mark.has_every_class = _compares_columns(problem, mark.args[0].shape)
-    search = Search(problem, convex, max_solves)
+    search = ConvexSearch(problem, convex, max_solves)
     try:
         status, doubt = search.run()
     finally:  # a blind constraint is also the likely cause of a failure
@@ -82,7 +82,7 @@ def _refuse_blind(problem: cp.Problem, mark: Fairness, margins: Array) -> None:
         refuse_blind(condition, Blocks([margins.ravel()]), log_odds)
 
 
-def _report(problem: cp.Problem, status: str, doubt: str, search: Search) -> None:
+def _report(problem: cp.Problem, status: str, doubt: str, search: ConvexSearch) -> None:
     """Through `unpack_results`, which is how a solver's answer is handed to CVXPY."""
     convex = search.convex
     extra = {"solves": len(convex.trace), "trace": tuple(convex.trace), "out_of_time": convex.out_of_time}

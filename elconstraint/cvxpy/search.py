@@ -28,7 +28,7 @@ class Answer(NamedTuple):
     prices: Sequence[float | None]  # for each fairness constraint
 
 
-class Search:
+class ConvexSearch:
     """`is_proved` says that the status holds globally, and `is_constant` that the margins ended all alike."""
 
     def __init__(self, problem: cp.Problem, convex: ConvexSolver, max_solves: int) -> None:

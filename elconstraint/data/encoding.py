@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -14,6 +13,7 @@ from scipy import sparse, special
 
 from ..base.blocks import Array
 from ..base.errors import Argument, DataWarning, InputError, Place, listing, unknown
+from ..base.forks import cached_property
 from .curves import ramps
 from .frames import as_frame
 from .levels import encode_levels, level_name

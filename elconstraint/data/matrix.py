@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..base.blocks import Array
+from ..base.forks import cached_property
 
 MAX_DENSE_WIDTH = 5_000  # columns up to which a width × width matrix may be formed: 200 MB
 BUNDLE_CELLS = 256
@@ -86,6 +86,13 @@ class Matrix:
             product = numbers @ theta + beta[-1]
         for bundle, code in zip(self.bundles, self.codes, strict=True):
             product += bundle.to_cells(beta).take(code)
+        return product
+
+    def times_matrix(self, betas: Array) -> Array:
+        """`times` for each column of `betas`."""
+        product = self.numbers @ betas[: self.numbers.shape[1]] + betas[-1]
+        for bundle, code in zip(self.bundles, self.codes, strict=True):
+            product += bundle.to_cells(betas)[code]
         return product
 
     def left_times(self, vectors: Array, rough: bool = False) -> Array:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy import sparse
 
 from ..base.blocks import Array
 from ..base.errors import Argument, InputError, Place, listing, unknown
+from ..base.forks import cached_property
 from .frames import as_frame, is_decimal
 from .missing import MISSING, Missing, declared_for, is_declared, missing_by_column
 from .quantities import AS_CODES, Amounts, Notation, advice_on_words

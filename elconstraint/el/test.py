@@ -56,7 +56,7 @@ class ELTest:
     def __init__(
         self,
         sample: Blocks[Sample],
-        mean: Any = 0.0,
+        mean: ArrayLike | Mapping[str, float] = 0.0,
         *,
         df: int | None = None,
         columns: Sequence[str] = (),

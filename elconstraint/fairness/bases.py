@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from ..base.blocks import Array, weighted
 from ..base.coded import Coded
 from ..base.errors import InputError, listing
+from ..base.forks import cached_property
 from ..data.people import People
 from ..data.sensitive import MAX_GROUPS, SensitiveColumn
 from .rates import group_sums

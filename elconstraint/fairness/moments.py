@@ -5,13 +5,13 @@ A criterion picks the rows and a basis gives the columns. The quantity is suppli
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base.blocks import Array, Blocks, total, weighted
 from ..base.errors import InputError, choose, listing
+from ..base.forks import cached_property
 from ..base.linalg import independent_columns, solve_semidefinite
 from ..data.people import People, Population
 from ..el import ELTest, Sample

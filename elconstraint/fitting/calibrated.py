@@ -113,6 +113,7 @@ class CalibratedFit:
         return -np.inf if beta is None else np.diff(right_decisions(self.program, beta, 0.0, np.arange(2.0)))[0]
 
     def _trial(self, beta: Array, answer: Outcome | None = None) -> Trial:
+        self._check_clock()
         self.visited.append(beta)
         return Trial.of(self.program, self.calibrated, beta, answer or Outcome(beta, Termination.UNSOLVED))
 

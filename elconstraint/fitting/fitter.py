@@ -3,15 +3,14 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from ..base.blocks import Array
 from ..base.errors import Argument, InputError
+from ..base.forks import cached_property
 from ..base.linalg import independent_columns
 from ..base.termination import Termination
-from ..base.threads import WIDE
 from ..constraints.conditions import Condition, Likelihood
 from ..data.matrix import MAX_DENSE_WIDTH, Matrix
 from ..nlp.search import FEW_VARIABLES
@@ -25,8 +24,9 @@ from ..solvers import Outcome, Request, find_solver
 from .verdict import SEPARABLE, Proof
 
 MANY_ROWS = 10_000  # with fewer, IPOPT takes a few hundredths of a second, and its search guards against local optima
+MANY_COLUMNS = 400  # with more, its factorisations take most of the time
 ALL_AT_REST = "The L1 penalty or the monotone directions hold every coefficient at zero."
-ONLY_CONSTANT = "There are as many sensitive columns as features, and no model that passes beat the constant one."
+ONLY_CONSTANT = "There are no more features than sensitive columns, and no model that passes beat the constant one."
 
 
 def _fastest(program: Program, request: Request) -> str:
@@ -35,7 +35,7 @@ def _fastest(program: Program, request: Request) -> str:
         return "clarabel"
     if request.options and len(program.ridge) <= MAX_DENSE_WIDTH:  # those given with "auto" are IPOPT's
         return "ipopt"
-    is_large = len(program.ridge) > WIDE or program.design.rows >= MANY_ROWS
+    is_large = len(program.ridge) > MANY_COLUMNS or program.design.rows >= MANY_ROWS
     has_bounds = program.lasso is not None or program.bounds is not None
     return "newton" if is_large or (has_bounds and len(program.ridge) > FEW_VARIABLES) else "ipopt"
 

@@ -35,7 +35,7 @@ class Plan:
     def __init__(self, training: Training, constraints: Sequence[Constraint]) -> None:
         self.constraints = [each.at_current_level() for each in constraints]
         series = [each for each in self.constraints if each.procedure]
-        proofs: list[Any] = [each for each in series if each.procedure == "certify"]
+        proofs: list[Any] = [each for each in series if each.sets_rows_aside]
         if len(series) - len(proofs) + bool(proofs) > 1:
             raise InputError("A LossBudget and a certificate each choose how strict to be, so use only one of them.")
         if len({(each.holdout, each.seed) for each in proofs}) > 1:

@@ -93,7 +93,7 @@ def _gradients(program: Program, beta: Array) -> tuple[Array, Array, list[Array]
         else:
             rows, lower, upper = np.r_[*outputs], condition.lower, condition.upper
             normals.append(jacobian[rows] / condition.sizes[:, None])
-            value, width = at.values[rows] / condition.sizes, upper - lower
+            value, width = at.values[rows] / condition.sizes, 2 * condition.room
             near = BINDING * width
             sides.append(np.select([width == 0, value >= upper - near, value <= lower + near], [0, 1, -1], np.nan))
     return jacobian[0] + program.penalty_gradient(beta), np.vstack(normals), sides

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.special import expit
 
 from ..base.blocks import Array, weighted
 from ..base.errors import Argument, InputError, check_number, listing
+from ..base.forks import cached_property
 from ..constraints import Constraint
 from ..data.dataset import Dataset
 from ..data.levels import level_name, match_levels

@@ -1,4 +1,4 @@
-"""The one place that decides how a solve ended, from the solver's claim and the checks of its answer."""
+"""The termination that a Result reports. Solvers and series of fits only make claims, which are judged here."""
 
 from collections.abc import Sequence
 from enum import Enum, auto

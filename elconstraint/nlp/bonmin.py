@@ -13,10 +13,10 @@ import numpy as np
 from ..base.blocks import Array
 from ..base.errors import InputError
 from ..base.termination import Termination
+from .casadi_lock import CASADI_LOCK
 from .casadi_plugin import run_plugin
 from .description import Attempt, Run
 from .ipopt import deferred_interrupt
-from .locks import CASADI_LOCK
 from .scaled import INSIDE, Scaled
 from .search import FEASIBLE
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from ..base.blocks import Array
+from .casadi_lock import CASADI_LOCK
 from .description import Attempt
-from .locks import CASADI_LOCK
 from .scaled import Scaled
 
 QUIET = {"print_time": False, "show_eval_warnings": False, "error_on_fail": False}

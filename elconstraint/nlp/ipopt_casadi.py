@@ -6,9 +6,9 @@ import casadi
 
 from ..base.blocks import Array
 from ..base.errors import InputError
+from .casadi_lock import CASADI_LOCK
 from .casadi_plugin import run_plugin
 from .description import Attempt
-from .locks import CASADI_LOCK
 from .scaled import Scaled
 
 NAME = "CasADi"

@@ -1,11 +1,11 @@
 """The state of one search: its calls of a solver, and the verified answers that they have given so far."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from ..base.blocks import Array
+from ..base.forks import cached_property
 from ..base.termination import LimitReached, Termination
 from ..constraints.conditions import Likelihood
 from ..fairness.scores import MARGIN

@@ -15,6 +15,8 @@ from ..fairness.moments import MomentRows
 from ..fairness.scores import MARGIN, BlockMargins
 from .workspace import GramCache, Workspace
 
+BARRIER = 0.05  # small enough to change only the weights of rows whose margins are beyond 7
+
 
 class TermAtPoint(NamedTuple):
     """One term at one point, as the blocks need it."""
@@ -74,8 +76,13 @@ class TermSums:
         return self.work.matrix.sum(Matrix.gram, weights, np.float32) if rough else self.work.grams.sum(_gram, weights)
 
     def curvature_diagonal(self, at: SumsAtPoint, nu: Array) -> Array:
-        """The convex `curvature`'s diagonal and its last column."""
-        return self.work.matrix.sum(Matrix.gram_diagonal, self._row_weights(at, nu, True))
+        """The convex `curvature`'s diagonal and its last column.
+
+        A row with an extreme value has no weight until a step carries it across the cut-off, and then a huge one. So
+        each keeps the weight of a logarithmic barrier there, which does not depend on that value.
+        """
+        weights = self._row_weights(at, nu, True).map(_with_barrier, at.points, self._rows[0])
+        return self.work.matrix.sum(Matrix.gram_diagonal, weights)
 
     def _row_weights(self, at: SumsAtPoint, nu: Array, convex: bool) -> Blocks[Array]:
         by_term = [nu[own] for own in _slices([t.function.outputs - t.function.centred for t in self.terms[1:]])]
@@ -158,6 +165,10 @@ def _second_sums(
         weights += second.curvature * slope * slope + pull * score.curvature(h)
     products = cache.matrix.left_times(np.vstack(vectors)) if vectors else np.empty(0)
     return cache.gram(weights, exact), parts, products
+
+
+def _with_barrier(weights: Array, point: BlockMargins, rows: MomentRows) -> Array:
+    return np.maximum(weights, weighted(BARRIER / (1 + point.z**2), rows.mass))
 
 
 def _gram(cache: GramCache, weights: Array) -> Array:

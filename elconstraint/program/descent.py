@@ -6,12 +6,13 @@ the steps solve (8) itself.
 """
 
 import time
-from functools import cached_property
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..base.blocks import Array
+from ..base.forks import cached_property
 from ..base.termination import Termination
 from ..data.matrix import MAX_DENSE_WIDTH
 from .curvature import Curvature, Dense, Diagonal
@@ -20,11 +21,13 @@ from .description import Program
 from .move import Iterate, Move, best_move
 from .orthants import Orthants
 from .regions import Regions
+from .wall import length_to_wall
 
 SHORT_STEP, LONG_STEP = 0.05, 30  # in margins per spread of a column
 NEAR = 2e-3  # the decrement per row below which λ moves: margins then change by about 0.1
 CHEAP = 12  # a Hessian that costs more evaluations than this is first done without
 EARLY = 4  # steps that tell how fast a diagonal converges
+RENEWAL = 5  # steps after which a diagonal is formed anew
 IDLE = 12  # steps that should have lowered the decrement and did not, after which they are going nowhere
 HOPELESS = 2  # times the constant model's loss, which no condition is worth
 OVERSHOOTS = 4  # steps that may head above that, as the first ones do where most sigmoids are flat
@@ -83,6 +86,9 @@ class Descent:
             if move is None or self._is_worth_a_hessian([*decrements, move.decrement], tolerance):
                 self.refresh(here, whole=move is not None or self._hessian_cost < CHEAP)
                 move, idle = self._move(here), idle + 1
+            elif self._has_stale_diagonal():
+                self.refresh(here, whole=False)
+                move = self._move(here)
             if move is None:
                 return Termination.FAILED
             has_fallen = tolerance < move.decrement < 0.7 * min(decrements, default=np.inf)
@@ -143,6 +149,11 @@ class Descent:
         recent = np.log(decrements[-2 - min(int(cost / 4), 2) :])
         return bool(recent[-1] - np.log(tolerance) > (1 + cost / 2) * (recent[0] - recent[-1]) / (len(recent) - 1))
 
+    def _has_stale_diagonal(self) -> bool:
+        """Under heavy tails a column's first diagonal is that of a few rows, whose weights then vanish."""
+        curvature = self.state.curvature
+        return bool(curvature and isinstance(curvature.base, Diagonal) and curvature.age % RENEWAL == RENEWAL - 1)
+
     def refresh(self, here: Iterate, whole: bool) -> None:
         """Form the Hessian anew, or unless `whole` its diagonal."""
         program, nu = self.program, self.state.nu
@@ -153,7 +164,8 @@ class Descent:
             diagonal, last_column = self.sums.curvature_diagonal(here.sums, nu)
             diagonal[:-1] += program.ridge + (0 if program.quadratic is None else 2 * program.quadratic.diagonal())
             base = Diagonal(diagonal, last_column, program.fit_intercept)
-            self.state = self.state._replace(curvature=Curvature(base))
+            known = self.state.curvature or Curvature(base)
+            self.state = self.state._replace(curvature=known._replace(base=base))
             return
         # A costly Hessian is first formed in single precision. If its columns are too alike, the next will be exact.
         is_first = self.state.curvature is not None and isinstance(self.state.curvature.base, Diagonal)
@@ -169,11 +181,13 @@ class Descent:
         for length in 0.25 ** np.arange(12):
             if time.monotonic() > self.deadline:
                 return here
-            there = self._evaluate(move.apply(here.beta, length), here.lam + length * (lam - here.lam))
-            if there is None or (there.objective > 1.01 * here.objective and there.objective > self._ceiling):
-                has_overshot = True
-            elif _is_better(here, there, move):
+            there = self._along(here, move, lam, length)
+            is_hopeless = there is None or (there.objective > 1.01 * here.objective and there.objective > self._ceiling)
+            if there and not is_hopeless and _is_better(here, there, move):
                 break
+            if there and length == 1 and (at_wall := self._to_wall(here, move, lam, there)):
+                return at_wall
+            has_overshot |= is_hopeless
         else:
             return None
         self._overshoots += has_overshot
@@ -181,6 +195,22 @@ class Descent:
         step = there.beta - here.beta
         curvature = self.state.curvature.after(step, there.slope(move.nu) - here.slope(move.nu), self._reach(step))
         self.state, self.steps = State(there.beta, there.lam, move.nu, curvature), self.steps + 1
+        return there
+
+    def _along(self, here: Iterate, move: Move, lam: Array, length: float) -> Iterate | None:
+        return self._evaluate(move.apply(here.beta, length), here.lam + length * (lam - here.lam))
+
+    def _to_wall(self, here: Iterate, move: Move, lam: Array, beyond: Iterate) -> Iterate | None:
+        """Where the step meets an extreme row, with a Hessian that holds that row. A diagonal feels it from afar."""
+        assert self.state.curvature
+        if isinstance(self.state.curvature.base, Diagonal):
+            return None
+        target = replace(self.program.target, rows=self.sums.terms[0].rows)
+        length = length_to_wall(target, here.sums.points, beyond.sums.points, move.decrement)
+        there = self._along(here, move, lam, length) if length else None
+        if there:
+            self.state, self.steps = State(there.beta, there.lam, move.nu, self.state.curvature), self.steps + 1
+            self.refresh(there, whole=True)
         return there
 
     @cached_property

@@ -61,6 +61,6 @@ def _corrected(
     pull = nu @ np.vstack([block.columns for block in rows]) * score.slope(point.score(score))
     leverage, step = np.empty(matrix.rows), max(CHUNK_VALUES // matrix.width, 1)
     for start in range(0, matrix.rows, step):
-        whitened = matrix.take(slice(start, start + step)).explicit() @ root[:-1] + root[-1]
+        whitened = matrix.take(slice(start, start + step)).times_matrix(root)
         leverage[start : start + step] = np.einsum("ij,ij->i", whitened, whitened)
     return point.z + leverage * (slope + pull) / (1 - np.minimum(leverage * curvature, MOST_LEVERAGE))

@@ -65,7 +65,7 @@ class StandIn:
         """A box is in the true score's units, and that score moves further, so the steps are shorter."""
         now = self.applied.constraint.region(observed, box.score)  # a ratio allows more where more are selected
         assert isinstance(now, Box)
-        shrunk = (box.upper - box.lower) / (now.upper - now.lower)
+        shrunk = np.divide(box.room, now.room, out=np.ones(len(now.room)), where=now.room > 0)
         pace = np.sqrt(np.trace(smooth.variance) / max(np.trace(true.variance), 1e-300))
         return true.values * shrunk, float(np.clip(pace, 0.05, 1))
 

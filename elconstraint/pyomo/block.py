@@ -190,7 +190,9 @@ class FairnessBlock:
             whole = [gathered(moment.rows) for moment in box.moments]
             totals = [[dot(column, block.score) for column in weighted(rows.columns, rows.counts)] for rows in whole]
         covariances = [total / m.size for m, own in zip(box.moments, totals, strict=True) for total in own]
-        block.lower, block.upper = (pyo.Param(block.columns, mutable=True, initialize=0.0) for _ in range(2))
+        block.lower, block.upper = (
+            pyo.Param(block.columns, mutable=True, initialize=0.0, within=pyo.Any) for _ in range(2)
+        )
         rows = [(self._limit("lower", k), each, self._limit("upper", k)) for k, each in enumerate(covariances)]
         block.covariance = pyo.Constraint(block.columns, rule=dict(zip(box.names, rows, strict=True)))
         return list(block.covariance.values())

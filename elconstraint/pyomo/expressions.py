@@ -1,7 +1,6 @@
 """Margins, and the losses and means built on them, either vectorised or as plain algebra."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +13,7 @@ from scipy import sparse
 from ..base.algebra import Algebra
 from ..base.blocks import BLOCK_ROWS, Array, Blocks, weighted
 from ..base.errors import InputError, Place, listing
+from ..base.forks import cached_property
 from ..base.types import TableLike
 from ..constraints.terms import ScoreSums, Term
 from ..data.align import align, as_names

@@ -11,7 +11,7 @@ from pyomo.core.expr import relational_expr as relations
 
 from ..base.blocks import Array
 from ..base.errors import InputError
-from ..nlp.locks import CASADI_LOCK
+from ..nlp.casadi_lock import CASADI_LOCK
 from .polynomial import constant_value, is_leaf
 
 FUNCTIONS = {

@@ -110,7 +110,7 @@ class Result(Record):
         """
         return self.require_model().predict(X)
 
-    def explain(self, X: TableLike, *, accepted: Any = None) -> pd.DataFrame:
+    def explain(self, X: TableLike, *, accepted: str | float | None = None) -> pd.DataFrame:
         """Take each row's margin apart by input column, against a typical accepted row.
 
         That row is the mean of the middle half, by margin, of the training rows that the model accepts.
@@ -138,7 +138,7 @@ class Result(Record):
         """
         return explanation.explain(self, X, accepted)
 
-    def reasons(self, X: TableLike, top: int = 4, *, accepted: Any = None) -> pd.DataFrame:
+    def reasons(self, X: TableLike, top: int = 4, *, accepted: str | float | None = None) -> pd.DataFrame:
         """Name the input columns that count most against each row, compared with a typical accepted row.
 
         Parameters

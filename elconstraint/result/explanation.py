@@ -22,7 +22,7 @@ MOST_PARTS = 2**22  # held at once for the reasons of a sparse matrix, whose par
 ROUNDING = 1e-9  # of the row's largest part; a shortfall below this is no reason
 
 
-def explain(result: Record, X: Any, accepted: Any) -> pd.DataFrame:
+def explain(result: Record, X: Any, accepted: str | float | None) -> pd.DataFrame:
     model = result.require_model()
     typical = _typical(result, _side(model, accepted))
     columns = [*model.encoding.columns, BASELINE]
@@ -30,7 +30,7 @@ def explain(result: Record, X: Any, accepted: Any) -> pd.DataFrame:
     return _by_partition(X, on_rows, pd.DataFrame(columns=columns, dtype=float))
 
 
-def reasons(result: Record, X: Any, top: int, accepted: Any) -> pd.DataFrame:
+def reasons(result: Record, X: Any, top: int, accepted: str | float | None) -> pd.DataFrame:
     model = result.require_model()
     if not isinstance(top, Integral) or top < 1:
         raise InputError(Argument("top", top), " must be a whole number of at least 1.")
@@ -58,7 +58,7 @@ def reasons(result: Record, X: Any, top: int, accepted: Any) -> pd.DataFrame:
     return _by_partition(X, on_rows, pd.DataFrame(columns=columns, dtype=object))
 
 
-def _side(model: LinearModel, accepted: Any) -> Side:
+def _side(model: LinearModel, accepted: str | float | None) -> Side:
     if accepted is None:
         return "positive"
     labels = list(model.classes or ())

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from msgspec import Meta
 
 from ..base.errors import SolveError
+from ..base.forks import cached_property
 from ..base.termination import Termination
 from ..checks import ConstraintResult
 from ..fairness.rates import FEWEST_SHOWN

@@ -13,8 +13,8 @@ from pyomo.common.log import LoggingIntercept
 from pyomo.opt import SolverStatus
 
 from ..base.errors import InputError
+from ..base.forks import fork_safe_lock
 from ..base.termination import Termination
-from ..nlp.locks import fork_safe_lock
 from ..program import Program
 from ..program.outcome import Step
 from ..program.start import boundary_start
