@@ -7,10 +7,10 @@ import numpy as np
 
 from .base.blocks import Array, Blocks
 from .base.forks import cached_property
-from .el import chi2_p_value
+from .el import Sample, chi2_p_value
 from .el.dual import Multiplier, solve_multiplier
 from .fairness.moments import GroupMeans, Moment, covariances
-from .fairness.scores import Score
+from .fairness.scores import Decision, Score
 
 TOLERANCE = 1e-6
 
@@ -128,9 +128,13 @@ class Observation:
         lams, statistic = [np.zeros(len(moment.names)) for moment in self.moments], 0.0
         for lam, moment in zip(lams, self.moments, strict=True):
             if len(kept := moment.independent):
-                lam[kept], part = solve_multiplier(moment.spanning.sample(self.scores), moment.size, lam[kept])
+                lam[kept], part = solve_multiplier(self.sample(moment.spanning), moment.size, lam[kept])
                 statistic += part
         return Multiplier(np.concatenate(lams), statistic)
+
+    def sample(self, moment: Moment) -> Blocks[Sample]:
+        """The g of `moment` for these scores."""
+        return (moment.decided_sample if isinstance(self.score, Decision) else moment.sample)(self.scores)
 
     def report(self, name: str, check: Check, **details: Any) -> ConstraintResult:
         """Set `check` beside the EL test, for the constraint called `name`."""

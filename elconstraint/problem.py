@@ -236,7 +236,7 @@ class Problem:
             raise InputError("start must be a Result with the same features as this problem.")
         deadline = began + (np.inf if time_limit is None else time_limit)
         request = Request(dict(options or {}), deadline, start.model.beta if start and start.ok else None)
-        return self._plan.solve(solver, request, int(starts))
+        return self._plan.solve(solver, request, int(starts), start)
 
     def to_pyomo(self, vectorized: bool = False) -> "ConcreteModel":
         """Build the Pyomo model, with its variables at a good start. A constraint on decisions comes calibrated.

@@ -26,8 +26,8 @@ class Distribution(NamedTuple):
         return (self.values[lower] + self.values[upper]) / 2
 
     def without(self, value: float) -> "Distribution":
-        others = self.values != value
-        return Distribution(self.values[others], self.mass[others])
+        at = np.searchsorted(self.values, value)
+        return Distribution(*(np.delete(each, at) for each in self)) if value in self.values[at : at + 1] else self
 
 
 def distribution(values: Array, weights: Array | None) -> Distribution:
@@ -37,8 +37,9 @@ def distribution(values: Array, weights: Array | None) -> Distribution:
     else:
         distinct, position = np.unique(values, return_inverse=True)
         mass = np.bincount(position, weights, minlength=len(distinct))
-    present = np.isfinite(distinct) & (mass > 0)
-    return Distribution(distinct[present].astype(float), mass[present])
+    if not (present := np.isfinite(distinct) & (mass > 0)).all():
+        distinct, mass = distinct[present], mass[present]
+    return Distribution(distinct.astype(float, copy=False), mass)
 
 
 def pool(parts: Sequence[Distribution]) -> Distribution:

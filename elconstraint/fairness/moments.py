@@ -3,13 +3,15 @@
 A criterion picks the rows and a basis gives the columns. The quantity is supplied by whoever trains or audits.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from ..base.blocks import Array, Blocks, total, weighted
+from ..base.blocks import Array, Blocks, take, total, weighted
 from ..base.errors import InputError, choose, listing
 from ..base.forks import cached_property
 from ..base.linalg import independent_columns, solve_semidefinite
@@ -19,6 +21,7 @@ from .bases import Basis, Indicators, Probabilities
 from .criteria import TRAINABLE
 
 FEWEST_COMPARED = 10  # rows; T is infinite until a row of a tiny group crosses the mean, which drags a whole model
+MOST_CELLS = 2000  # of crossed groups, up to which decisions are counted by cell
 TINY_TABLE = 100  # rows; in a table no larger, every group is small and all are compared
 
 
@@ -49,6 +52,21 @@ def _own_score_sums(rows: MomentRows, own: Array, scores: Array) -> Array:
 
 def _mean_sums(people: People, scores: Array | float, basis: Indicators, label: int | None) -> tuple[Array, Array]:
     return basis.mean_sums(people, MomentRows(np.empty(0), row_weights(people, label), people.counts).mass, scores)
+
+
+def _cells(people: People, rows: MomentRows, bases: Sequence[Indicators], shape: list[int]) -> tuple[Array, Array]:
+    """Each row's cell, by its groups and by whether the moment takes it, and a row of each cell."""
+    taken = 0 if rows.weights is None else rows.weights > 0
+    cells = 2 * np.ravel_multi_index([basis.codes(people) for basis in bases], shape) + taken
+    examples = np.zeros(cells.max(initial=0) + 1, np.intp)
+    examples[cells] = np.arange(len(cells))
+    return cells.astype(np.int16), examples
+
+
+def _counted(cells: tuple[Array, Array], decisions: Array, rows: MomentRows) -> tuple[MomentRows, Array]:
+    counts = np.bincount(2 * cells[0] + (decisions > 0), rows.counts).astype(float)
+    filled = np.flatnonzero(counts)
+    return take(rows, cells[1][filled // 2])._replace(counts=counts[filled]), filled % 2.0
 
 
 class GroupMeans(NamedTuple):
@@ -109,6 +127,22 @@ class Moment:
         else:
             score_sum, mass = self.rows.sum(_own_score_sums, self.own_rows, scores)
         return self.rows.map(MomentRows.sample, scores, score_sum / mass).keep()
+
+    def decided_sample(self, decisions: Blocks[Array]) -> Blocks[Sample]:
+        """As `sample`, but where rows fall into a few cells, one stands for all in a cell that are decided alike."""
+        if self._cells is None:
+            return self.sample(decisions)
+        counted = self._cells.map(_counted, decisions, self.rows).keep()
+        rows, scores = counted.map(itemgetter(0)), counted.map(itemgetter(1))
+        return replace(self, rows=rows).sample(scores)
+
+    @cached_property
+    def _cells(self) -> Blocks[tuple[Array, Array]] | None:
+        is_coded = all(type(basis) is Indicators for basis in self.bases) and self.own_rows is None
+        if not is_coded or self.people.sum(lambda people: people.weights is not None):
+            return None
+        shape = [len(basis.groups) for basis in self.bases]  # type: ignore[union-attr]
+        return self.people.map(_cells, self.rows, self.bases, shape).keep() if math.prod(shape) <= MOST_CELLS else None
 
     def group_means(self, scores: Blocks[Array]) -> Iterator[GroupMeans]:
         """The mean score in the groups compared, for each basis that has groups."""

@@ -65,6 +65,7 @@ class BlockMargins:
     def __init__(self, z: Array) -> None:
         self.z = z
         self._scores: dict[Score, Array] = {}
+        self.summed_loss: tuple[Any, Any, float] | None = None  # the last loss and rows that were summed, and the sum
 
     def score(self, score: Score) -> Array:
         if score not in self._scores:

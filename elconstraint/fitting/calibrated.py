@@ -71,6 +71,7 @@ class CalibratedFit:
                 return free
         if start is not None:
             calibration.begin_near(self._trial(start))
+            fitter.resume()
         hopeless = program.smooth and not self._rehearse(calibration)
         found = calibration.run(self._solve, LAST_TRIES if hopeless else ROUNDS)
         fitter.proof = Proof.NONE

@@ -15,6 +15,7 @@ from ..constraints.conditions import Condition, Likelihood
 from ..data.matrix import MAX_DENSE_WIDTH, Matrix
 from ..nlp.search import FEW_VARIABLES
 from ..program import Program
+from ..program.curvature import Curvature
 from ..program.descent import State
 from ..program.losses import LOGISTIC
 from ..program.orthants import is_constant_best
@@ -85,6 +86,17 @@ class Fitter:
             self.trace += trace
         self.program.work.descended = self.known_rough  # so that a second solve takes the same steps as the first
         return self.program.design.shifted(self.known_rough.beta, -1)
+
+    def resume(self) -> None:
+        """Let the next steps begin with the Hessian of the solve that gave the start, if it left one."""
+        if self.program.work.lent_curvature:
+            self.program.work.descended = None
+
+    def curvature_to_lend(self) -> Curvature | None:
+        """Unless it would make each result along a path large."""
+        state = self.program.work.descended
+        is_small = state and state.curvature and len(self.program.ridge) <= MANY_COLUMNS
+        return state.curvature._replace(moved=np.inf) if is_small else None
 
     def out_of_time(self) -> Outcome | None:
         is_late = time.monotonic() >= self.request.deadline

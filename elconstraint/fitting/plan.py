@@ -47,13 +47,16 @@ class Plan:
             self.training = training if any(each.shortage for each in self._certificates) else fitted
         self._applied = self._apply("decision" if training.loss.classifies else "margin")
 
-    def solve(self, solver: str, request: Request, starts: int = 1) -> Result:
+    def solve(self, solver: str, request: Request, starts: int = 1, start: Result | None = None) -> Result:
         if starts > 1 and self._certificates:
             raise InputError("The best of several certificates is no certificate, so leave out ", Argument("starts"))
         began, fitter = time.monotonic(), self.training.fitter(solver, request)
+        if start and start._lends and start._lends[0] is self.training.target:
+            fitter.program.work.lent_curvature = start._lends[1]
         with blas_for(len(fitter.program.ridge)):
             fitter.notes += self.training.notes
             applied = self._settle_scores(fitter)
+            fitter.resume()
             outcome, checked = best_of_starts(fitter, lambda start: self._fit(fitter, applied, start), starts)
             self.training.remember(fitter)
             fitter.notes += self._missed_rate(fitter.program, outcome.beta)
@@ -61,6 +64,7 @@ class Plan:
             result = self.verifier(fitter.program, outcome.beta, applied).result(
                 outcome, fitter.solver.name, proof=fitter.proof, checked=checked, notes=fitter.notes
             )
+        result._lends = self.training.target, fitter.curvature_to_lend()
         result.seconds = time.monotonic() - began
         return result
 

@@ -61,12 +61,16 @@ class Reading(NamedTuple):
 
     trial: Trial
     passes: bool
-    room_used: float  # by the tightest constraint
-    slack: float  # likewise, in widths of the band that counts as its bound
+    rooms: dict[int, float]  # the share of its room that each constraint uses
+    slack: float  # of the tightest, in widths of the band that counts as its bound
     stretch: float  # the factor that would bring it to the middle of that band
     position: Array  # σ
     stand_in: Array  # the stand-in's covariance, seen from σ
     matched: Array  # the decisions' covariance, in the stand-in's terms
+
+    @property
+    def room_used(self) -> float:
+        return max(self.rooms.values(), default=0)
 
     def correction(self, aim: float) -> Array:
         """The step in σ that would be right if the decisions moved as their stand-in does."""
@@ -91,11 +95,15 @@ class Calibration:
         self.free = self._read(free, None, observed)
         offsets = [each.slack_offset for each in self.stand_ins.values()]
         self._slack_position = np.concatenate([*offsets, self.free.position[-1:]])
-        self._position, self._aim, self._most_slack = self.free.position, 1.0, 1.0
+        # Its offsets shrink as its covariances will have to.
+        shrinking = [np.full(len(s.errors), np.clip(self.free.rooms[k], 1, 100)) for k, s in self.stand_ins.items()]
+        self._position, self._aim, self._most_slack = self.free.position / np.concatenate([*shrinking, [1]]), 1.0, 1.0
 
     def begin_near(self, trial: Trial) -> None:
         """Take the first offsets from an answer that is nearer than the free one, as along a path."""
-        self._position = self._read(trial, None, self._observe(trial)).position
+        near = self._read(trial, None, self._observe(trial))
+        way_left = np.clip((near.room_used - 1) / max(self.free.room_used - 1, 1e-9), 0, 1)
+        self._position = near.position + way_left * (self._position - near.position)
 
     def conditions(self, position: Array | None = None) -> list[Condition | None]:
         """Each constraint's stand-in, by default where the search now stands."""
@@ -196,4 +204,4 @@ class Calibration:
         slack = min(((1 - rooms[k]) / each.band for k, each in self.stand_ins.items()), default=1)
         stretch = min((each.aim / max(rooms[k], 1e-9) for k, each in self.stand_ins.items()), default=1)
         passes = all(check.feasible for check in checks)
-        return Reading(trial, passes, max(rooms.values(), default=0), slack, stretch, *vectors)
+        return Reading(trial, passes, rooms, slack, stretch, *vectors)

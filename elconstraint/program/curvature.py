@@ -8,7 +8,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, cholesky, solve_triangular
+from scipy.linalg import LinAlgError, cholesky
+from scipy.linalg.blas import dtrsm
 from scipy.optimize import LbfgsInvHessProduct
 
 from ..base.blocks import Array
@@ -46,10 +47,10 @@ class Dense:
         return steps @ np.transpose(self.root(free))  # type: ignore[arg-type]
 
     def whiten_gradients(self, gradients: Array, free: Array) -> Array:
-        return solve_triangular(self.root(free), gradients.T, trans="T", check_finite=False).T
+        return dtrsm(1.0, self.root(free), gradients.T, trans_a=1).T
 
     def restore_steps(self, whitened: Array, free: Array) -> Array:
-        return solve_triangular(self.root(free), whitened.T, check_finite=False).T
+        return dtrsm(1.0, self.root(free), whitened.T).T
 
 
 class Diagonal:

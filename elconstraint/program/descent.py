@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.blocks import Array
-from ..base.forks import cached_property
 from ..base.termination import Termination
 from ..data.matrix import MAX_DENSE_WIDTH
 from .curvature import Curvature, Dense, Diagonal
@@ -177,12 +176,12 @@ class Descent:
 
     def _search(self, here: Iterate, move: Move, lam: Array) -> Iterate | None:
         """The first point along the step at which the Lagrangian has fallen."""
-        has_overshot = False
+        has_overshot, ceiling = False, max(1.01 * here.objective, HOPELESS * self.program.constant_loss())
         for length in 0.25 ** np.arange(12):
             if time.monotonic() > self.deadline:
                 return here
             there = self._along(here, move, lam, length)
-            is_hopeless = there is None or (there.objective > 1.01 * here.objective and there.objective > self._ceiling)
+            is_hopeless = there is None or there.objective > ceiling
             if there and not is_hopeless and _is_better(here, there, move):
                 break
             if there and length == 1 and (at_wall := self._to_wall(here, move, lam, there)):
@@ -212,10 +211,6 @@ class Descent:
             self.state, self.steps = State(there.beta, there.lam, move.nu, self.state.curvature), self.steps + 1
             self.refresh(there, whole=True)
         return there
-
-    @cached_property
-    def _ceiling(self) -> float:
-        return HOPELESS * self.program.constant_loss()
 
 
 def _is_better(here: Iterate, there: Iterate, move: Move) -> bool:

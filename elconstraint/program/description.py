@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base.blocks import Array, Blocks, weighted
 from ..base.errors import InputError
+from ..base.forks import cached_property
 from ..base.linalg import inverse_root
 from ..constraints.conditions import Condition
 from ..constraints.terms import Term
@@ -57,6 +58,15 @@ class Target:
     @property
     def best_constant(self) -> float:
         return float(np.log(self.mean / (1 - self.mean))) if self.loss.classifies else self.mean
+
+    @cached_property
+    def loss_of_best_constant(self) -> float:
+        return self.loss_at(self.best_constant)
+
+    def loss_at(self, margin: float) -> float:
+        """Summed over the rows, where all have this margin."""
+        function = LossSum(self.loss)
+        return self.rows.sum(lambda rows: function.value(rows, BlockMargins(np.full(rows.columns.shape[1], margin))))
 
 
 @dataclass(frozen=True)
@@ -112,10 +122,7 @@ class Program:
 
     def constant_loss(self) -> float:
         """That of the best model with θ = 0."""
-        function, level = LossSum(self.target.loss), self.target.best_constant * self.fit_intercept
-        return self.target.rows.sum(
-            lambda rows: function.value(rows, BlockMargins(np.full(rows.columns.shape[1], level)))
-        )
+        return self.target.loss_of_best_constant if self.fit_intercept else self.target.loss_at(0.0)
 
     def penalty(self, beta: Array) -> float:
         theta = beta[:-1]

@@ -56,7 +56,11 @@ class LossSum:
     lams: int = 0
 
     def value(self, rows: MomentRows, point: BlockMargins) -> float:
-        return float(weighted(self.loss.formula(point.z, rows.columns[0], NUMPY), rows.mass).sum())
+        known = point.summed_loss
+        if not (known and known[0] is self.loss and known[1] is rows):
+            losses = weighted(self.loss.formula(point.z, rows.columns[0], NUMPY), rows.mass)
+            known = point.summed_loss = self.loss, rows, float(losses.sum())
+        return known[2]
 
     def first(self, rows: MomentRows, point: BlockMargins, r: Array, lam: Array) -> FirstDerivatives:
         assert self.loss.slope

@@ -128,7 +128,7 @@ class Regions(NamedTuple):
                 each.append(Limits(condition, unit, point.values[rows], point.jacobian[rows, :width]))
                 continue
             logs = [at.start for at in outputs]
-            equation = np.setdiff1d(rows, logs, assume_unique=True)
+            equation = np.delete(rows, np.subtract(logs, rows[0]))
             each.append(
                 Ellipsoid(
                     condition.bound,
@@ -159,8 +159,10 @@ class Regions(NamedTuple):
 
     def pull_in(self, free: Array, response: Array, guess: Array) -> Array:
         """The cheapest ν that brings free − response·ν into every region, taking them in turn."""
+        if len(self.each) == 1:
+            return self.each[0].pull_in(free, response)
         nu, places = guess.copy(), self.split(np.arange(len(guess)))
-        for _ in range(SWEEPS if len(self.each) > 1 else 1):
+        for _ in range(SWEEPS):
             before = nu.copy()
             for region, own in zip(self.each, places, strict=True):
                 nu[own] = 0

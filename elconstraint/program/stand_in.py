@@ -1,5 +1,6 @@
 """One constraint's stand-in, and where a model stands in it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from ..base.linalg import solve_semidefinite
 from ..checks import Observation
 from ..constraints.conditions import Box, Condition, Likelihood
 from ..el import Sample
+from ..fairness.moments import Moment
+from ..fairness.scores import Smooth
 from .applied import AppliedConstraint
 
 # The band inside a bound in which decisions have landed on it, as a share of the room. A test's is kept between these
@@ -30,7 +33,7 @@ class StandIn:
 
     def __init__(self, applied: AppliedConstraint, region: Condition, margins: Blocks[Array]) -> None:
         self.applied, self.region = applied, region
-        values, variance = self._covariances(margins.map(applied.stand_in).keep())
+        values, variance = self._smooth_covariances(margins, applied.stand_in)
         self.errors = np.sqrt(variance.diagonal()).clip(min=1e-12 * region.spreads) / region.sizes
         self.slack_offset = values / self.errors  # at which that model is in the middle of the region
         self.band = BAND
@@ -47,10 +50,10 @@ class StandIn:
         """Three rows: the offset, the smooth covariance as seen from it, and what that would be were it the true one.
 
         The last two agree when the true covariance lies in the middle of the band. A model that was found under no
-        offset is given the one that its own two covariances suggest, which shrinks as they will have to.
+        offset is given the one that its own two covariances suggest.
         """
-        smooth = self._covariances(margins.map(self.applied.at_cut(cut).stand_in).keep())
-        true = self._covariances(observed.scores)
+        smooth = self._smooth_covariances(margins, self.applied.at_cut(cut).stand_in)
+        true = self._covariances(observed.sample)
         seen = None if offset is None else smooth.values - offset * self.errors
         if isinstance(self.region, Box):
             matched, pace = self._in_box(self.region, observed, smooth, true)
@@ -58,7 +61,7 @@ class StandIn:
             matched, pace = self._in_test(self.region, room_used, seen, smooth, true), 1.0
         matched = matched / self.aim
         if seen is None:
-            return np.outer([1, 0, 0], (smooth.values - matched) / max(min(room_used, 100), 1) / self.errors)
+            return np.outer([1, 0, 0], (smooth.values - matched) / self.errors)
         return np.array([smooth.values - seen, pace * seen, pace * matched]) / self.errors
 
     def _in_box(self, box: Box, observed: Observation, smooth: Covariances, true: Covariances) -> tuple[Array, float]:
@@ -84,13 +87,17 @@ class StandIn:
         share = min(room_used, 3 * reach(*true))  # T is infinite outside the hull
         return true.values * edge * share / max(reach(true.values, smooth.variance), 1e-300)
 
-    def _covariances(self, scores: Blocks[Array]) -> Covariances:
+    def _smooth_covariances(self, margins: Blocks[Array], score: Smooth) -> Covariances:
+        scores = margins.map(score).keep()
+        return self._covariances(lambda moment: moment.sample(scores))
+
+    def _covariances(self, sample: Callable[[Moment], Blocks[Sample]]) -> Covariances:
         values, variances = [], []
         for moment in self.region.moments:
-            sums, squares = moment.sample(scores).sum(_sums)
+            sums, squares = sample(moment).sum(_sums)
             values.append(sums / moment.size)
             variances.append(squares - np.outer(sums, values[-1]))
-        return Covariances(np.concatenate(values), block_diag(*variances))
+        return Covariances(np.concatenate(values), block_diag(*variances) if variances[1:] else variances[0])
 
 
 def _sums(sample: Sample) -> tuple[Array, Array]:

@@ -74,7 +74,8 @@ def prepared(program: Program, beta: Array | None, deadline: float) -> tuple[Des
     """Steps that are ready to run on all rows: from `beta`, or else from a sample's answer or the constant model."""
     if beta is not None:
         shifted, known = program.design.shifted(beta), program.work.descended
-        return Descent(program, deadline, known._replace(beta=shifted) if known else _warm(program, shifted)), []
+        state = known or _warm(program, shifted)._replace(curvature=program.work.lent_curvature)
+        return Descent(program, deadline, state._replace(beta=shifted)), []
     thinning = min(program.design.rows // max(SAMPLE_ROWS, ROWS_PER_COLUMN * len(program.ridge)), 20)
     if thinning < 4:
         return Descent(program, deadline), []
