@@ -8,17 +8,20 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-__all__ = ["cached_property", "fork_safe_lock"]
+__all__ = ["cached_property", "fork_safe_lock", "in_forked_child"]
 
 
-def fork_safe_lock(in_child: Callable[[], None] | None = None) -> "threading.RLock":
-    """A fork waits for it, and the child then calls `in_child`."""
+def fork_safe_lock() -> "threading.RLock":
+    """A fork waits for it."""
     lock = threading.RLock()
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
-        if in_child:
-            os.register_at_fork(after_in_child=in_child)
     return lock
+
+
+def in_forked_child(call: Callable[[], None]) -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=call)
 
 
 if TYPE_CHECKING or sys.version_info >= (3, 12):

@@ -7,13 +7,13 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from .forks import fork_safe_lock
+from .forks import fork_safe_lock, in_forked_child
 
 R = TypeVar("R")
 C = TypeVar("C")
@@ -28,11 +28,22 @@ def _blas(modules_loaded: int) -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@lru_cache(maxsize=1)
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """Kept, since starting threads takes as long as many a sum."""
+    return ThreadPoolExecutor(threads, "elconstraint")
+
+
+_is_in_pool = ContextVar("is_in_pool", default=False)  # a task that waited for its own pool could wait for ever
+in_forked_child(_pool.cache_clear)
+
+
 class _SerialBlas:
     """The limit belongs to the whole process, so the first caller in sets it and the last one out lifts it."""
 
     def __init__(self) -> None:
-        self._lock, self._callers, self._allowed = fork_safe_lock(self._forget_callers), 0, 1
+        self._lock, self._callers, self._allowed = fork_safe_lock(), 0, 1
+        in_forked_child(self._forget_callers)
 
     def _forget_callers(self) -> None:
         if self._callers:
@@ -66,11 +77,11 @@ def blas_for(width: int) -> AbstractContextManager[Any]:
 
 def in_order(task: Callable[[int], R], count: int, consume: Callable[[Iterator[R]], C]) -> C:
     """`consume` sees task(0), task(1), … in that order whatever the threads do, so a sum always rounds alike."""
-    if count < FEWEST_TASKS:
+    if count < FEWEST_TASKS or _is_in_pool.get():
         return consume(map(task, range(count)))
     with _serial as threads:
         if threads == 1:
             return consume(map(task, range(count)))
         context = copy_context()  # carries np.errstate
-        with ThreadPoolExecutor(threads) as pool:
-            return consume(pool.map(lambda position: context.copy().run(task, position), range(count)))
+        context.run(_is_in_pool.set, True)
+        return consume(_pool(threads).map(lambda position: context.copy().run(task, position), range(count)))

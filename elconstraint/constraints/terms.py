@@ -78,10 +78,13 @@ class LikelihoodSums:
         """A row adds 2·log and g·d₁. Their slopes are 2b·d₁ and a·d₁ + g·b·d₂ in r, and 2g·d₁ and gg'·d₂ in λ."""
         a, b, g = rows.columns, np.dot(lam, rows.columns), self._residuals(rows, r)
         log, d1, d2 = (weighted(part, rows.counts) for part in pseudo_log(1 + np.dot(lam, g), self.size, rows.counts))
-        equation = g @ d1
+        equation, bend = g @ d1, b * d2
+        slopes = a * (d1 + r * bend)  # with g written out, this takes one product with the columns
+        if self.offset is not None:
+            slopes = minus_outer(slopes, self.offset, weighted(bend, rows.weights))
         return FirstDerivatives(
             np.append(2 * log.sum(), equation),
-            np.vstack([2 * b * d1, a * d1 + g * (b * d2)]),
+            np.vstack([2 * b * d1, slopes]),
             np.vstack([2 * equation, (g * d2) @ g.T]),
         )
 

@@ -16,6 +16,7 @@ from ..base.blocks import Array
 from ..base.linalg import unit_diagonal
 
 PAIRS = 20  # of a step and its change in the gradient
+PAIRS_ON_DENSE = 8  # a whole Hessian has less to learn, and its steps are cheaper
 DAMPINGS = (1e-10, 1e-6)  # of the diagonal: unpenalised one-hot columns are collinear with the intercept
 
 
@@ -83,7 +84,8 @@ class Curvature(NamedTuple):
     moved: float = np.inf  # since then, in margins; infinite where that Hessian was not exact
 
     def after(self, step: Array, change: Array, reach: float) -> "Curvature":
-        steps, changes = (*self.steps, step)[-PAIRS:], (*self.changes, change)[-PAIRS:]
+        pairs = PAIRS if isinstance(self.base, Diagonal) else PAIRS_ON_DENSE
+        steps, changes = (*self.steps, step)[-pairs:], (*self.changes, change)[-pairs:]
         return Curvature(self.base, steps, changes, self.age + 1, self.moved + reach)
 
     def solve(self, gradients: Array, free: Array) -> Array:
