@@ -204,3 +204,11 @@ def test_an_edited_model_that_is_no_longer_monotone_is_not_ok():
     pyo.SolverFactory("elconstraint").solve(model)
     result = problem.result_from(model)
     assert not result.ok and "monotone" in result.message
+
+
+@pytest.mark.parametrize("score", ["probability", "decision"])
+def test_a_counted_row_outside_the_criterion_may_outweigh_all_inside_it(score):
+    counts = np.where(np.arange(len(Y)) == np.argmin(Y), 2 * len(Y), 1)
+    rule, rows = elc.EmpiricalLikelihood(0.5, "equal_opportunity", score), np.arange(len(Y)).repeat(counts)
+    counted = fit(rule, sample_weight=counts, weight_type="frequency")
+    assert counted.objective == pytest.approx(fit(rule, X[rows], Y[rows], GROUP[rows]).objective, rel=1e-4)

@@ -57,7 +57,8 @@ def _checked_weights(table: Table) -> Array:
 def read_weights(aligned: Aligned, weight_type: str) -> tuple[Blocks[Array | None], Blocks[Array | None]]:
     """Sampling weights and counts, from the input `sample_weight`. At least one is None in every block."""
     is_frequency = choose("weight_type", weight_type, {"sampling": False, "frequency": True})
-    absent: Blocks[Array | None] = next(iter(aligned.tables.values())).map(lambda _: None)
+    role = min(aligned.tables, key="X".__eq__)  # on Dask, whatever is made from X reads it again
+    absent: Blocks[Array | None] = aligned.tables[role].map(lambda _: None)
     if "sample_weight" not in aligned.tables:
         return absent, absent
     weights = aligned.tables["sample_weight"].map(_checked_weights).keep()

@@ -43,8 +43,9 @@ def choose_rows(matrices: Blocks[Any], rows: int) -> Callable[[Any], Array] | No
     if rows <= EXACT_ROWS:
         return None
     for columns in (slice(FEW_COLUMNS), slice(None)):
-        hashed = _row_hash(matrices, columns)
-        counts = matrices.sum(_bucket_counts, hashed)
+        parts = matrices.map(_part, columns).keep() if columns.stop else matrices
+        hashed = _row_hash(parts, columns)
+        counts = parts.sum(_bucket_counts, hashed)
         # Equal rows are taken or left together, so the sample must grow with their number. The buckets show it.
         copies = 2 ** round(math.log2(max(counts.var() / counts.mean(), 1)))
         if (share := copies * SAMPLE_ROWS / rows) < 0.25 and (copies <= 2 or columns.stop is None):

@@ -36,9 +36,10 @@ class Multiplier(NamedTuple):
 def pseudo_log(u: Array, size: float, counts: Array | None) -> tuple[Array, Array, Array]:
     """Owen's log, its slope and its curvature: quadratic where a row would get a weight above 1.
 
-    No solution lies there, so this removes the false roots of (6) and changes nothing else.
+    No solution lies there, so this removes the false roots of (6) and changes nothing else. A row whose g is 0
+    for being outside the sample may have a count above `size`.
     """
-    floor: float | Array = 1 / size if counts is None else np.where(counts > 0, counts, 1) / size
+    floor: float | Array = 1 / size if counts is None else np.where(counts > 0, counts, 1).clip(max=size) / size
     if (u >= floor).all():
         slope = 1 / u
         return np.log(u), slope, -slope * slope

@@ -69,22 +69,23 @@ class CalibratedFit:
             self.free = free.beta
             if calibration.free.passes:
                 return free
+        meagre = MEAGRE * self._gain(self.free) if program.target.loss.classifies else 0.0  # its margins are at hand
         if start is not None:
             calibration.begin_near(self._trial(start))
             fitter.resume()
         hopeless = program.smooth and not self._rehearse(calibration)
         found = calibration.run(self._solve, LAST_TRIES if hopeless else ROUNDS)
         fitter.proof = Proof.NONE
-        return self._or_retreat(calibration, found and found.trial.answer)
+        return self._or_retreat(calibration, found and found.trial.answer, meagre)
 
-    def _or_retreat(self, calibration: Calibration, found: Outcome | None) -> Outcome:
+    def _or_retreat(self, calibration: Calibration, found: Outcome | None, meagre: float) -> Outcome:
         """Only at a cut-off of one half does a model promise to be right more often than the constant one."""
         fitter, program, free = self.fitter, self.program, self.free
         cut = next((each.score.cut for each in self.calibrated if isinstance(each.score, Decision)), None)
         if not self.may_retreat or (found and (program.selection or cut != 0)):
             return found or Outcome(None, Termination.FAILED, message=NO_MODEL)
         gained = self._gain(found.beta) if found else -np.inf
-        if found and gained >= max(MEAGRE * self._gain(free), 0):
+        if found and gained >= max(meagre, 0):
             return found
         visited = [self.visited[k] for k in np.unique(np.linspace(0, len(self.visited) - 1, MOST_MODELS, dtype=int))]
         models = []

@@ -142,7 +142,8 @@ class Training:
     def unconstrained(self, start: Array) -> LinearModel | None:
         """The model without constraints or fairness penalties, if it can be found."""
         program = replace(self.program(), quadratic=self.data.design.roughness)
-        free = Fitter(program, "auto", Request()).fit([], start)
+        fitter = Fitter(program, "auto", Request(), self._rough)
+        free = fitter.fit([], fitter.rough() if self._rough and self.fairness_penalty is None else start)
         if free.beta is None or not free.termination.is_solved:
             return None
         return replace(self.blank_at(program.cut(free.beta)), beta=free.beta)
