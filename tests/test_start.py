@@ -200,7 +200,8 @@ def test_one_extreme_cell_costs_no_more_than_its_column(score, value):
 
     assert fit(X).coef.iloc[0] < 0  # fairness turns this column round, and the extreme row will not let it
     X[np.flatnonzero(y)[3], 0] = value
-    result = fit(X)
+    with pytest.warns(elc.DataWarning, match=rf"One cell .*'x0' \({value:.0f}\)"):
+        result = fit(X)
     assert result.termination == "locally_optimal" and result.objective < fit(X[:, 1:]).objective + 2e-3
 
 

@@ -1,11 +1,12 @@
 """Codes for a missing value, such as 999999999, which pass for amounts and flatten a column's coefficient."""
 
 import re
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 from ..base.blocks import Array
-from ..base.errors import Argument, InputError, Place, listing
+from ..base.errors import Argument, DataWarning, InputError, Place, listing
 from .levels import level_name
 from .quantities import MAX_CODES
 
@@ -50,4 +51,16 @@ def refuse_codes(place: Place, codes: Sequence[float]) -> None:
             ". If it is a real amount, name the column under ",
             Argument("continuous"),
             ".",
+        )
+
+
+def warn_of_strays(strays: Mapping[str, Sequence[float]]) -> None:
+    """`strays` are those of each column's `Spread`. One cell is too little to tell a mistake from an amount."""
+    if found := {name: values[0] for name, values in strays.items() if values}:
+        warnings.warn(
+            f"One cell of {listing(found)} ({', '.join(map(level_name, [*found.values()][:5]))}) lies so far from the "
+            "rest that it alone may set the column's coefficient. If it is a mistake, correct it or name it under "
+            "missing=. If not, name the column under continuous=.",
+            DataWarning,
+            stacklevel=5,
         )

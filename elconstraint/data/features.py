@@ -13,7 +13,7 @@ from ..base.blocks import BLOCK_ROWS, Array, Blocks, total, weighted
 from ..base.errors import Argument, DataWarning, InputError, Place, listing
 from .align import as_names
 from .categories import Tally, ordered, pooled
-from .codes import refuse_codes
+from .codes import refuse_codes, warn_of_strays
 from .curves import choose_knots, roughness
 from .dates import refuse_dates
 from .encoding import Categorical, Encoding, Numeric, column_of, count_gaps, read_numeric
@@ -132,10 +132,10 @@ def read_design(
     numbers = tables.map(read_numeric, numeric)
     gaps = tables.sum(count_gaps, numbers, numeric).tolist()
     size = rows if counts is None else tables.sum(lambda table, each: total(each, table.rows), counts)
-    spreads = measure_columns(numbers, mass, rows)
+    spreads, trusted = measure_columns(numbers, mass, rows), {*continuous, form.base_score}
     for j, (spread, missing) in enumerate(zip(spreads, gaps, strict=True)):
         name = numeric[j].name
-        _check_quantity(name, spread, header.named, trusted=name in continuous or name == form.base_score)
+        _check_quantity(name, spread, header.named, name in trusted)
         bends = name in curved or (form.all_curved and name != form.base_score and len(spread.sample.values) > 2)
         knots = choose_knots(spread.sample, size * (1 - missing / rows), min_rows) if bends else ()
         unit, decimal = notations.get(name, Notation())
@@ -143,6 +143,7 @@ def read_design(
         numeric[j] = Numeric(
             name, spread.median, spread.scale, missing, knots, direction, log_odds, unit, decimal, missing_values(name)
         )
+    warn_of_strays({f.name: each.strays for f, each in zip(numeric, spreads, strict=True) if f.name not in trusted})
     if min_rows > 1:
         may_drop = header.named and size >= FEWEST_ROWS
         numeric = _without_small_cells(numeric, spreads, numbers, counts, min_rows, may_drop, form.columns)

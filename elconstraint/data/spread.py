@@ -71,6 +71,7 @@ class Spread(NamedTuple):
     sample: Distribution
     sampled: int = 0  # the rows behind `sample`
     codes: tuple[float, ...] = ()  # repeated values that lie so far from the rest that they cannot be amounts
+    strays: tuple[float, ...] = ()  # the like, but in one cell only
 
 
 def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: int) -> list[Spread]:
@@ -99,8 +100,8 @@ def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: 
             spreads[j] = _spread(pool(parts), rows)
     for j, spread in enumerate(spreads):
         if spread.codes:
-            counts = matrices.sum(_count, j, spread.codes)
-            spreads[j] = spread._replace(codes=tuple(np.array(spread.codes)[counts > 1].tolist()))
+            far, repeats = np.array(spread.codes), matrices.sum(_count, j, spread.codes) > 1
+            spreads[j] = spread._replace(codes=tuple(far[repeats].tolist()), strays=tuple(far[~repeats].tolist()))
     return spreads
 
 
