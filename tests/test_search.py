@@ -9,6 +9,7 @@ from support import awkward, biased
 import elconstraint as elc
 import elconstraint.pyomo as fair
 from elconstraint.nlp import integers, stages
+from elconstraint.nlp.search import Search
 
 pytestmark = pytest.mark.filterwarnings("ignore::elconstraint.FairnessWarning")
 
@@ -87,6 +88,20 @@ def test_scattered(monkeypatch):
     found = objective(problem)
     skip(monkeypatch, "scattered")
     assert found < objective(problem) - 1e-3
+
+
+def test_scattered_points_are_not_drawn_past_the_deadline(monkeypatch):
+    skip(monkeypatch, "warm_start")
+    scattered, with_true_lam, tried = stages.scattered, Search.with_true_lam, []
+
+    def when_late(search, *points):
+        search.deadline = 0
+        monkeypatch.setattr(Search, "with_true_lam", lambda *given: tried.append(1) or with_true_lam(*given))
+        scattered(search, *points)
+
+    monkeypatch.setattr(stages, "scattered", when_late)
+    objective(awkward_problem(34))
+    assert 3 <= len(tried) < 30  # in time, it tries 500
 
 
 def test_short_steps(monkeypatch):

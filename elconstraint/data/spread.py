@@ -1,16 +1,19 @@
 """Medians and robust spreads of numeric columns, from tables of values that blocks can pool."""
 
+import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ..base.blocks import Array, Blocks, total
+from ..base.threads import in_order
 from .codes import far_values
 from .sampling import SAMPLE_ROWS, choose_rows
 
+AT_ONCE = 8  # columns that one thread sorts, which is a cache line of each row
 FEW = 30  # a sample with fewer values off the median says too little of the spread
 
 
@@ -48,9 +51,12 @@ def pool(parts: Sequence[Distribution]) -> Distribution:
 
 def column_distributions(matrix: Any, weights: Array | None) -> Iterator[Distribution]:
     if not sparse.issparse(matrix):
-        for start in range(0, matrix.shape[1], 16):
-            for column in np.ascontiguousarray(matrix[:, start : start + 16].T):
-                yield distribution(column, weights)
+
+        def of_some(k: int) -> list[Distribution]:
+            columns = np.ascontiguousarray(matrix[:, k * AT_ONCE : (k + 1) * AT_ONCE].T)
+            return [distribution(column, weights) for column in columns]
+
+        yield from chain.from_iterable(in_order(of_some, math.ceil(matrix.shape[1] / AT_ONCE), list))
         return
     matrix, everyone = matrix.tocsc(), total(weights, matrix.shape[0])
     for start, stop in pairwise(matrix.indptr):

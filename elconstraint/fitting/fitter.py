@@ -15,7 +15,6 @@ from ..constraints.conditions import Condition, Likelihood
 from ..data.matrix import MAX_DENSE_WIDTH, Matrix
 from ..nlp.search import FEW_VARIABLES
 from ..program import Program
-from ..program.curvature import Curvature
 from ..program.descent import State
 from ..program.losses import LOGISTIC
 from ..program.orthants import is_constant_best
@@ -89,14 +88,14 @@ class Fitter:
 
     def resume(self) -> None:
         """Let the next steps begin with the Hessian of the solve that gave the start, if it left one."""
-        if self.program.work.lent_curvature:
+        if self.program.work.lent:
             self.program.work.descended = None
 
-    def curvature_to_lend(self) -> Curvature | None:
+    def state_to_lend(self) -> State | None:
         """Unless it would make each result along a path large."""
         state = self.program.work.descended
         is_small = state and state.curvature and len(self.program.ridge) <= MANY_COLUMNS
-        return state.curvature._replace(moved=np.inf) if is_small else None
+        return state._replace(curvature=state.curvature._replace(moved=np.inf)) if is_small else None
 
     def out_of_time(self) -> Outcome | None:
         is_late = time.monotonic() >= self.request.deadline

@@ -52,7 +52,7 @@ class Plan:
             raise InputError("The best of several certificates is no certificate, so leave out ", Argument("starts"))
         began, fitter = time.monotonic(), self.training.fitter(solver, request)
         if start and start._lends and start._lends[0] is self.training.target:
-            fitter.program.work.lent_curvature = start._lends[1]
+            fitter.program.work.lent = start._lends[1]
         with blas_for(len(fitter.program.ridge)):
             fitter.notes += self.training.notes
             applied = self._settle_scores(fitter)
@@ -64,7 +64,7 @@ class Plan:
             result = self.verifier(fitter.program, outcome.beta, applied).result(
                 outcome, fitter.solver.name, proof=fitter.proof, checked=checked, notes=fitter.notes
             )
-        result._lends = self.training.target, fitter.curvature_to_lend()
+        result._lends = self.training.target, fitter.state_to_lend()
         result.seconds = time.monotonic() - began
         return result
 

@@ -37,7 +37,7 @@ def solve_with_integers(
     problem.bounds = np.where(whole, [np.ceil(lower - FEASIBLE), np.floor(upper + FEASIBLE)], problem.bounds) + 0.0
     if np.greater(*problem.bounds).any():  # Bonmin would report success
         return Run(starts.x, 0 * problem.row_scale, 0 * starts.x, Termination.INFEASIBLE, EMPTY_RANGE, 0), []
-    root, trace = stages.solve(problem, engine, starts._replace(own=None))
+    root, trace = stages.solve(problem, engine, starts._replace(own=None), deadline)
     problem.exact = True
     tree = root._replace(x=np.full_like(root.x, np.nan))
     points = []
@@ -83,6 +83,6 @@ def _with_integers_fixed(problem: Scaled, engine: Ipopt, x: Array, trace: list[S
     if not feasible and problem.violations(x).max(initial=0) > 100 * FEASIBLE:
         return None
     fixed.bounds = np.where(whole, x.clip(*problem.bounds), problem.bounds)
-    run, steps = stages.solve(fixed, engine, stages.Starts(x, 0 * problem.row_scale, x))
+    run, steps = stages.solve(fixed, engine, stages.Starts(x, 0 * problem.row_scale, x), engine.deadline)
     trace += [step._replace(stage="whole numbers fixed") for step in steps]
     return run if stages.is_feasible(problem, run.x) else None

@@ -1,6 +1,7 @@
 """The state of one search: its calls of a solver, and the verified answers that they have given so far."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -24,8 +25,8 @@ FEASIBLE = 1e-6  # the violation, in scaled units, that still counts as none
 
 
 class Search:
-    def __init__(self, problem: Scaled, engine: Engine) -> None:
-        self.problem, self.engine = problem, engine
+    def __init__(self, problem: Scaled, engine: Engine, deadline: float = np.inf) -> None:
+        self.problem, self.engine, self.deadline = problem, engine, deadline
         self.stage = ""
         self.trace: list[Step] = []
         self.found: list[Run] = []
@@ -37,6 +38,13 @@ class Search:
         lams = sum(len(test.lam) for test in self.problem.tests)
         is_cone = all(test.condition.holds_at_zero for test in self.problem.tests)
         return is_cone and lams > 1 and len(self.problem.x_scale) <= min(2 * lams + 2, FEW_VARIABLES)
+
+    def while_in_time(self, points: Array) -> Iterator[Array]:
+        """At least one. Past the deadline, the next call of the solver ends the search."""
+        for point in points:
+            yield point
+            if time.monotonic() > self.deadline:
+                return
 
     def call(self, attempt: Attempt) -> Run:
         run = self._without_constant_rows(attempt)

@@ -38,9 +38,9 @@ class Starts(NamedTuple):
     at_bounds: Array | None = None  # the bounds' multipliers
 
 
-def solve(problem: Scaled, engine: Engine, starts: Starts) -> tuple[Run, list[Step]]:
+def solve(problem: Scaled, engine: Engine, starts: Starts, deadline: float) -> tuple[Run, list[Step]]:
     """The best run, and every call of the solver that was made."""
-    search = Search(problem, engine)
+    search = Search(problem, engine, deadline)
     try:
         run = warm_start(search, starts) or from_relaxations(search, starts.x)
         run = own_start(search, starts.own, run)
@@ -151,7 +151,7 @@ def scattered(search: Search, tip: Array, free: Array) -> None:
         return problem.objective(x) >= at_tip, max(ratios.max(), 1), problem.objective(x)
 
     for spread in (0.3, 0.1, 0):
-        tried = [search.with_true_lam(x.clip(*problem.bounds)) for x in tip + steps]
+        tried = [search.with_true_lam(x.clip(*problem.bounds)) for x in search.while_in_time(tip + steps)]
         tried.sort(key=lambda each: rank(*each))
         steps = np.repeat([x - tip for x, _ in tried[:10]], 15, axis=0)
         steps *= 1 + spread * rng.normal(size=steps.shape) + spread * rng.normal(size=(len(steps), 1))

@@ -74,7 +74,7 @@ def prepared(program: Program, beta: Array | None, deadline: float) -> tuple[Des
     """Steps that are ready to run on all rows: from `beta`, or else from a sample's answer or the constant model."""
     if beta is not None:
         shifted, known = program.design.shifted(beta), program.work.descended
-        state = known or _warm(program, shifted)._replace(curvature=program.work.lent_curvature)
+        state = known or _warm(program, shifted, program.work.lent or State(shifted))
         return Descent(program, deadline, state._replace(beta=shifted)), []
     thinning = min(program.design.rows // max(SAMPLE_ROWS, ROWS_PER_COLUMN * len(program.ridge)), 20)
     if thinning < 4:
@@ -98,13 +98,14 @@ def _lent(sample: Descent, thinning: int) -> State:
 
 
 @np.errstate(all="ignore")
-def _warm(program: Program, beta: Array) -> State:
+def _warm(program: Program, beta: Array, lent: State) -> State:
     """A neighbour on a path is near the boundary, so its own λ is nearly right."""
-    tests = [each for each in program.conditions if isinstance(each, Likelihood)]
-    solved = [each.solve(program.work.scores(beta, each.score)) for each in tests] if beta[:-1].any() else []
-    if not all(found.statistic < each.bound + NEIGHBOUR for found, each in zip(solved, tests, strict=False)):
-        return State(beta)
-    return State(beta, np.concatenate([[], *(found.lam for found in solved)]))
+    tests = [each for each in program.conditions if isinstance(each, Likelihood)] if beta[:-1].any() else []
+    guess = lent.lam if [len(each.names) for each in tests] == [len(lent.lam)] else None
+    solved = [each.solve(program.work.scores(beta, each.score), guess) for each in tests]
+    if not all(found.statistic < each.bound + NEIGHBOUR for found, each in zip(solved, tests, strict=True)):
+        return State(beta, curvature=lent.curvature)
+    return State(beta, np.concatenate([[], *(found.lam for found in solved)]), curvature=lent.curvature)
 
 
 def advance(descent: Descent, trace: list[Step], stage: str) -> Termination:

@@ -43,7 +43,7 @@ class GramCache:
 
 class Workspace:
     descended: Any = None  # the `descent.State` at which Newton steps last converged
-    lent_curvature: Any = None  # a neighbouring solve's, for steps that begin at its answer
+    lent: Any = None  # a neighbouring solve's `descended`, for steps that begin at its answer
     compiled: Any = None  # a solver's model, for the next program that differs only in its conditions
 
     def __init__(self, matrix: Blocks[Matrix]) -> None:

@@ -41,7 +41,7 @@ class ModelSolver:
                 assert isinstance(engine, Ipopt)
                 run, trace = solve_with_integers(problem, engine, starts, self._bonmin_options)
             else:
-                run, trace = stages.solve(problem, engine, starts)
+                run, trace = stages.solve(problem, engine, starts, deadline)
             solution = solution_of(description, problem, run, trace)
         solution.load_values()
         return solution

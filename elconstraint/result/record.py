@@ -103,7 +103,7 @@ class Record:
     gather_evidence: Callable[[], Evidence] | None = None
     trace: tuple[Step, ...] = ()
     warnings: tuple[str, ...] = ()
-    _lends: tuple[Any, Any] | None = None  # its labels, and a Hessian for a solve on them that starts from it
+    _lends: tuple[Any, Any] | None = None  # its labels, and a Newton state for a solve on them that starts from it
 
     @property
     def ok(self) -> bool:
