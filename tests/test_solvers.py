@@ -21,6 +21,7 @@ import elconstraint as elc
 from elconstraint import checks, solvers
 from elconstraint.nlp import ipopt
 from elconstraint.nlp.scaled import Scaled
+from elconstraint.program.derivatives import TermSums
 from elconstraint.solvers import Outcome
 
 
@@ -116,6 +117,23 @@ def test_time_limit(route, seconds):
 def test_misspelt_option(route):
     with pytest.raises(elc.InputError, match="max_itr"):
         route.solve(small(), {"max_itr": 5})
+
+
+@pytest.mark.parametrize("solver", ["ipopt", "slsqp"])
+@pytest.mark.parametrize("method", ["evaluate", "hessian"])
+def test_an_interrupt_inside_a_derivative_reaches_the_caller(monkeypatch, solver, method):
+    scaled = Scaled.__init__
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def from_now_on(*arguments):
+        scaled(*arguments)
+        monkeypatch.setattr(TermSums, method, interrupt)
+
+    monkeypatch.setattr(Scaled, "__init__", from_now_on)
+    with pytest.raises(KeyboardInterrupt):
+        small().solve(solver)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")

@@ -81,9 +81,11 @@ def deferred_interrupt(problem: Scaled) -> Iterator[None]:
     ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
     if ours:
         signal.signal(signal.SIGINT, remember)
+    problem.is_in_compiled_solver = True
     try:
         yield
     finally:
+        problem.is_in_compiled_solver = False
         if ours:
             signal.signal(signal.SIGINT, signal.default_int_handler)
     if problem.error is not None:

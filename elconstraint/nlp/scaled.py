@@ -27,6 +27,8 @@ def _guarded(size: Callable[["Scaled"], int]) -> Callable[[Callable[..., Array]]
                     with np.errstate(all="ignore"):
                         return method(self, *args)
                 except BaseException as error:
+                    if not self.is_in_compiled_solver:
+                        raise
                     self.error = error
             return np.full(size(self), np.nan)
 
@@ -43,6 +45,7 @@ class Scaled:
         self.tests = [each for each in fair if isinstance(each.condition, Likelihood)]
         self.chi2_rows = [test.rows[0] for test in self.tests]
         self.error: BaseException | None = None
+        self.is_in_compiled_solver = False
         self.exact = False  # whether X'WX must be formed afresh each time
         self.x_scale, self._all_rows = _choose_scales(units, fair, functions.integer)
         self.objective_scale, self.row_scale = self._all_rows[0], self._all_rows[1:]

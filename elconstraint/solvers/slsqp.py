@@ -70,8 +70,6 @@ def _minimize(problem: Scaled, attempt: Attempt, request: Request) -> Run:
     path = [np.zeros(basis.shape[1])]
 
     def point(u: Array) -> Array:
-        if problem.error is not None:
-            raise problem.error
         return start + basis @ u
 
     def values(x: Array) -> Array:
