@@ -142,11 +142,11 @@ def test_ctrl_c(route):
     route.solve(small())
     stopped = threading.Event()
 
-    def press():  # again and again, since SCS discards a signal that arrives while it factorises
-        while not stopped.wait(0.3 if route.solver != "scs" else 0.7):
+    def press():  # again and again: SCS discards a signal while it factorises, and so does Python in a finaliser
+        pause = 0.3
+        while not stopped.wait(pause):
             os.kill(os.getpid(), signal.SIGINT)
-            if route.solver != "scs":
-                return
+            pause = 0.7 if route.solver == "scs" else 3
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
@@ -265,14 +265,17 @@ def test_a_child_forked_while_another_thread_solves_can_solve(monkeypatch, owner
             time.sleep(0.3)
         return original(*arguments, **keywords)
 
+    def blas_threads():
+        return max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
+
     def in_child():
-        assert [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"] == allowed
+        assert blas_threads() == allowed
         assert casadi.solve(small()).ok
 
     casadi.solve(small())
     monkeypatch.setattr(owner, name, slow)
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as pool:
-        allowed = [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+        allowed = blas_threads()
         pool.submit(casadi.solve, small())
         assert inside.wait(30)
         child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
