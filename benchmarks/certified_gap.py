@@ -7,8 +7,8 @@ import sys
 
 import numpy as np
 from joblib import Parallel, delayed
+from scipy import special  # by name, its functions do not unpickle in a worker
 from scipy.optimize import brentq, minimize
-from scipy.special import expit, ndtr
 
 import elconstraint as elc
 
@@ -45,19 +45,19 @@ class World:
         rng = np.random.default_rng(seed)
         group = (rng.random(rows) < self.shares[1]).astype(int)
         X = self.means[group] + rng.normal(size=(rows, len(self.signal)))
-        return X, rng.random(rows) < expit(X @ self.signal), group
+        return X, rng.random(rows) < special.expit(X @ self.signal), group
 
     def disparity(self, constraint, theta, intercept):
         """The true gap, or 1 minus the true ratio."""
-        rates = ndtr((self.means @ theta + intercept) / np.linalg.norm(theta))
+        rates = special.ndtr((self.means @ theta + intercept) / np.linalg.norm(theta))
         return np.ptp(rates) / (rates.max() if constraint == RATIO else 1)
 
     def accuracy(self, theta, intercept):
         """By quadrature along the signal, given which the model's margin is normal."""
         along = theta @ self.plane[0]
         across = np.sqrt(max(theta @ theta - along**2, 1e-12))
-        selected = ndtr(((self.means @ theta + intercept)[:, None] + along * NODES) / across)
-        positive = expit((self.means @ self.signal)[:, None] + 2 * NODES)
+        selected = special.ndtr(((self.means @ theta + intercept)[:, None] + along * NODES) / across)
+        positive = special.expit((self.means @ self.signal)[:, None] + 2 * NODES)
         right = selected * positive + (1 - selected) * (1 - positive)
         return self.shares @ right @ NODE_WEIGHTS / NODE_WEIGHTS.sum()
 
