@@ -143,7 +143,8 @@ def _sides(constraint: Constraint, groups: list[RankedGroup]) -> Iterator[Side]:
 
 def _logistic_weights(program: Program, beta: Array) -> Blocks[Array]:
     """A step is measured by what it would cost that loss."""
-    return program.scores(beta, PROBABILITY).map(lambda p, rows: weighted(p * (1 - p), rows.mass), program.target.rows)
+    slopes = program.scores(beta, PROBABILITY).map(PROBABILITY.slope)
+    return slopes.map(lambda slope, rows: weighted(slope, rows.mass), program.target.rows)
 
 
 def _least_distance(slopes: Array, needed: Array) -> Array | None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.blocks import Array
+from ..base.forks import cached_property
 from ..base.termination import Termination
 from ..data.matrix import MAX_DENSE_WIDTH
 from .curvature import Curvature, Dense, Diagonal
@@ -176,12 +177,12 @@ class Descent:
 
     def _search(self, here: Iterate, move: Move, lam: Array) -> Iterate | None:
         """The first point along the step at which the Lagrangian has fallen."""
-        has_overshot, ceiling = False, max(1.01 * here.objective, HOPELESS * self.program.constant_loss())
+        has_overshot = False
         for length in 0.25 ** np.arange(12):
             if time.monotonic() > self.deadline:
                 return here
             there = self._along(here, move, lam, length)
-            is_hopeless = there is None or there.objective > ceiling
+            is_hopeless = there is None or (there.objective > 1.01 * here.objective and there.objective > self._ceiling)
             if there and not is_hopeless and _is_better(here, there, move):
                 break
             if there and length == 1 and (at_wall := self._to_wall(here, move, lam, there)):
@@ -195,6 +196,10 @@ class Descent:
         curvature = self.state.curvature.after(step, there.slope(move.nu) - here.slope(move.nu), self._reach(step))
         self.state, self.steps = State(there.beta, there.lam, move.nu, curvature), self.steps + 1
         return there
+
+    @cached_property
+    def _ceiling(self) -> float:
+        return HOPELESS * self.program.constant_loss()
 
     def _along(self, here: Iterate, move: Move, lam: Array, length: float) -> Iterate | None:
         return self._evaluate(move.apply(here.beta, length), here.lam + length * (lam - here.lam))

@@ -20,9 +20,11 @@ def length_to_wall(
     target: Target, here: Blocks[BlockMargins], there: Blocks[BlockMargins], fall: float
 ) -> float | None:
     """The share of a step that ends at a wall, if there is one. `fall` is the Lagrangian's slope downhill, here."""
+    if not target.loss.classifies:
+        return None
     moves = there.map(lambda end, start: end.z - start.z, here).keep()
     furthest = max(moves.collect(lambda move: np.abs(move).max(initial=0)))
-    if not target.loss.classifies or furthest < FAR:
+    if furthest < FAR:
         return None
 
     def slope(length: float) -> float:
