@@ -214,9 +214,9 @@ def test_targets_are_met_near_their_bound(criterion, groups):
         chosen = [np.isin(y, labels) for labels in CRITERIA[criterion]]
         found = [rates(decided[rows], group[rows]) for rows in chosen]
         assert max(map(room, found)) <= 1
-        # A rate moves by whole rows, so the lowest group is given one row's grace.
-        for each, rows in zip(found, chosen, strict=True):
-            each[each.idxmin()] -= 1 / np.sum(group[rows] == each.idxmin())
+        if (groups, criterion) == (4, "equalized_odds"):  # this one can end a whole row short of nine tenths
+            for each, rows in zip(found, chosen, strict=True):
+                each[each.idxmin()] -= 1 / np.sum(group[rows] == each.idxmin())
         assert max(map(room, found)) >= 0.9
 
 
