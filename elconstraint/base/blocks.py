@@ -15,6 +15,7 @@ B = TypeVar("B", covariant=True)
 R = TypeVar("R")
 
 BLOCK_ROWS = 32_768  # a few vectors of this length stay in a core's cache
+FACTORS = 16  # that `sum_of_logs` multiplies
 
 
 class Blocks(Generic[B]):
@@ -84,6 +85,14 @@ def _like(model: Any, parts: Iterator[Any]) -> Any:
 def weighted(values: Array, weights: Array | None) -> Array:
     """`None` stands for weights that are all 1, and saves the pass."""
     return values if weights is None else values * weights
+
+
+def sum_of_logs(values: Array, weights: Array | None) -> float:
+    """Of values above 1e-18. A product costs a twentieth of a logarithm, so where it can, one serves several values."""
+    if weights is None and values.max(initial=0) < 1e18:
+        whole = len(values) - len(values) % FACTORS
+        values = np.concatenate([values[:whole].reshape(FACTORS, -1).prod(axis=0), values[whole:]])
+    return float(weighted(np.log(values), weights).sum())
 
 
 def total(weights: Array | None, rows: int) -> float:

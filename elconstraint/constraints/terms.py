@@ -77,13 +77,13 @@ class LikelihoodSums:
     def first(self, rows: MomentRows, point: BlockMargins, r: Array, lam: Array) -> FirstDerivatives:
         """A row adds 2·log and g·d₁. Their slopes are 2b·d₁ and a·d₁ + g·b·d₂ in r, and 2g·d₁ and gg'·d₂ in λ."""
         a, b, g = rows.columns, np.dot(lam, rows.columns), self._residuals(rows, r)
-        log, d1, d2 = (weighted(part, rows.counts) for part in pseudo_log(1 + np.dot(lam, g), self.size, rows.counts))
+        log, d1, d2 = pseudo_log(1 + np.dot(lam, g), self.size, rows.counts)
         equation, bend = g @ d1, b * d2
         slopes = a * (d1 + r * bend)  # with g written out, this takes one product with the columns
         if self.offset is not None:
             slopes = minus_outer(slopes, self.offset, weighted(bend, rows.weights))
         return FirstDerivatives(
-            np.append(2 * log.sum(), equation),
+            np.append(2 * log, equation),
             np.vstack([2 * b * d1, slopes]),
             np.vstack([2 * equation, (g * d2) @ g.T]),
         )
@@ -102,8 +102,8 @@ class LikelihoodSums:
         a, g, p = rows.columns, self._residuals(rows, r), 2 * multipliers[0]
         b, v, e, u = np.dot(lam, a), np.dot(multipliers[1:], a), np.dot(multipliers[1:], g), 1 + np.dot(lam, g)
         _, d1, d2 = pseudo_log(u, self.size, rows.counts)
-        d3 = -2 * d1 * d2 * (d1 * u > 1 - 1e-12)  # zero on the quadratic piece
-        d1, d2, d3 = (weighted(part, rows.counts) for part in (d1, d2, d3))
+        is_log = np.abs(d1 + u * d2) < 1e-12 * d1
+        d3 = np.divide(-2 * d2, u, out=np.zeros_like(u), where=is_log)  # zero on the quadratic piece
         f1, f2 = p * d1 + e * d2, p * d2 + e * d3
         mixed = b * f2 + v * d2
         return SecondDerivatives(b * f1 + v * d1, b * (mixed + v * d2), a * f1 + g * mixed, (g * f2) @ g.T)

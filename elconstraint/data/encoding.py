@@ -17,7 +17,7 @@ from ..base.forks import cached_property
 from .curves import ramps
 from .frames import as_frame
 from .levels import encode_levels, level_name
-from .matrix import Matrix
+from .matrix import Matrix, column_of
 from .missing import MISSING
 from .quantities import Notation
 from .table import Table
@@ -367,10 +367,6 @@ def _unexpected_categories(feature: Categorical, table: Table, unseen: Array) ->
             f"knows {listing(feature.levels)}. Write the column as it was in training, or fit again without it.",
         )
     return [f"{feature.name!r} has an unseen category in {count:,} rows ({values})"]
-
-
-def column_of(numbers: Any, j: int) -> Array:
-    return numbers[:, [j]].toarray().ravel() if sparse.issparse(numbers) else numbers[:, j].astype(float, copy=False)
 
 
 def _replaced(numbers: Any, columns: dict[int, Array]) -> Any:

@@ -16,9 +16,9 @@ from .categories import Tally, ordered, pooled
 from .codes import refuse_codes, warn_of_strays
 from .curves import choose_knots, roughness
 from .dates import refuse_dates
-from .encoding import Categorical, Encoding, Numeric, column_of, count_gaps, read_numeric
+from .encoding import Categorical, Encoding, Numeric, count_gaps, read_numeric
 from .levels import merge_spellings, name_levels
-from .matrix import MAX_DENSE_WIDTH, Matrix
+from .matrix import MAX_DENSE_WIDTH, Matrix, column_of
 from .missing import MISSING, declared_for
 from .quantities import Notation, find_notation
 from .repeats import FEWEST_ROWS
@@ -130,11 +130,12 @@ def read_design(
     taken = {feature.name for feature in grouped}
     numeric = [Numeric(name, 0, 1, 0, log_odds=form.is_probability(name)) for name in names if name not in taken]
     numbers = tables.map(read_numeric, numeric)
-    gaps = tables.sum(count_gaps, numbers, numeric).tolist()
     size = rows if counts is None else tables.sum(lambda table, each: total(each, table.rows), counts)
     spreads, trusted = measure_columns(numbers, mass, rows), {*continuous, form.base_score}
-    for j, (spread, missing) in enumerate(zip(spreads, gaps, strict=True)):
-        name = numeric[j].name
+    if any(spread.infinite for spread in spreads):
+        tables.sum(count_gaps, numbers, numeric)  # which refuses them, and names the rows
+    for j, spread in enumerate(spreads):
+        name, missing = numeric[j].name, spread.gaps
         _check_quantity(name, spread, header.named, name in trusted)
         bends = name in curved or (form.all_curved and name != form.base_score and len(spread.sample.values) > 2)
         knots = choose_knots(spread.sample, size * (1 - missing / rows), min_rows) if bends else ()
@@ -273,7 +274,7 @@ def _check_width(encoding: Encoding) -> None:
 def _numbers_rows(name: str, spread: Spread) -> bool:
     """Whole numbers without a repeat, either named like a key or too dense to be so by chance."""
     values, sampled = spread.sample.values, spread.sampled
-    if sampled < 30 or len(values) < sampled or (values != np.round(values)).any():
+    if sampled < 30 or len(values) < sampled or any((part % 1).any() for part in (values[:8], values)):
         return False
     return bool(IDENTIFIER.fullmatch(name)) or np.ptp(values) < sampled**2 / 25
 

@@ -99,7 +99,10 @@ class Matrix:
         """vectors · X, for several vectors in one reading of X. With `rough`, in the precision that X has."""
         ones = vectors.sum(axis=1, keepdims=True)
         is_single = rough and self._is_single and isinstance(vectors, np.ndarray)
-        product = (vectors.astype(np.float32) if is_single else vectors) @ self.numbers
+        cast = vectors.astype(np.float32) if is_single else vectors
+        is_pair = len(vectors) == 2 and isinstance(cast, np.ndarray) and cast.dtype == self.numbers.dtype
+        one_by_one = is_pair and isinstance(self.numbers, np.ndarray)  # BLAS packs X first, which two do not repay
+        product = np.array([vector @ self.numbers for vector in cast]) if one_by_one else cast @ self.numbers
         return np.hstack([product, *self._category_sums(vectors), ones])
 
     def gram(self, weights: Array, precision: type = np.float64) -> Array:
@@ -190,6 +193,10 @@ class Matrix:
         indices = (self.codes + starts[:-1, None]).T.astype(np.int32, order="C").ravel()
         pointers = np.arange(0, len(indices) + 1, len(self.bundles), dtype=np.int32)
         return sparse.csc_array((np.ones(len(indices)), indices, pointers), shape=(starts[-1], self.rows))
+
+
+def column_of(numbers: Any, j: int) -> Array:
+    return numbers[:, [j]].toarray().ravel() if sparse.issparse(numbers) else numbers[:, j].astype(float, copy=False)
 
 
 def _view(numbers: sparse.csr_array, rows: Any) -> sparse.csr_array:

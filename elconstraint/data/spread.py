@@ -11,6 +11,7 @@ from scipy import sparse
 from ..base.blocks import Array, Blocks, total
 from ..base.threads import in_order
 from .codes import far_values
+from .matrix import column_of
 from .sampling import SAMPLE_ROWS, choose_rows
 
 AT_ONCE = 8  # columns that one thread sorts, which is a cache line of each row
@@ -24,8 +25,9 @@ class Distribution(NamedTuple):
     def quantiles(self, shares: Any) -> Array:
         """Midway between the lower and upper quantile, so that a change of sign mirrors them."""
         cumulative = np.cumsum(self.mass)
-        at, slack = np.asarray(shares) * cumulative[-1], 1e-12 * cumulative[-1]
-        lower, upper = np.searchsorted(cumulative, [at - slack, at + slack]).clip(max=len(cumulative) - 1)
+        at = np.add.outer([-1e-12, 1e-12], shares) * cumulative[-1]
+        at = np.ceil(at).astype(cumulative.dtype) if cumulative.dtype.kind == "i" else at  # or all would be cast
+        lower, upper = np.minimum(cumulative.searchsorted(at), len(cumulative) - 1)
         return (self.values[lower] + self.values[upper]) / 2
 
     def without(self, value: float) -> "Distribution":
@@ -34,15 +36,23 @@ class Distribution(NamedTuple):
 
 
 def distribution(values: Array, weights: Array | None) -> Distribution:
-    mass: Array
     if weights is None:
-        distinct, mass = np.unique(values, return_counts=True)
-    else:
-        distinct, position = np.unique(values, return_inverse=True)
-        mass = np.bincount(position, weights, minlength=len(distinct))
-    if not (present := np.isfinite(distinct) & (mass > 0)).all():
-        distinct, mass = distinct[present], mass[present]
-    return Distribution(distinct.astype(float, copy=False), mass)
+        return _counted(np.sort(values))
+    distinct, position = np.unique(values, return_inverse=True)
+    mass = np.bincount(position, weights, minlength=len(distinct))
+    present = np.isfinite(distinct) & (mass > 0)
+    return Distribution(distinct[present].astype(float, copy=False), mass[present])
+
+
+def _counted(ordered: Array) -> Distribution:
+    """Of sorted values. What is not finite stands at the ends."""
+    ordered = ordered.astype(float, copy=False)
+    ordered = ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
+    rises = ordered[1:] != ordered[:-1]
+    if rises.all():
+        return Distribution(ordered, np.broadcast_to(1, len(ordered)))
+    starts = np.append(0, rises.nonzero()[0] + 1)
+    return Distribution(ordered[starts], np.diff(starts, append=len(ordered)))
 
 
 def pool(parts: Sequence[Distribution]) -> Distribution:
@@ -53,8 +63,11 @@ def column_distributions(matrix: Any, weights: Array | None) -> Iterator[Distrib
     if not sparse.issparse(matrix):
 
         def of_some(k: int) -> list[Distribution]:
-            columns = np.ascontiguousarray(matrix[:, k * AT_ONCE : (k + 1) * AT_ONCE].T)
-            return [distribution(column, weights) for column in columns]
+            columns = matrix[:, k * AT_ONCE : (k + 1) * AT_ONCE].T.copy()
+            if weights is not None:
+                return [distribution(column, weights) for column in columns]
+            columns.sort()  # in one call, during which other threads can run
+            return list(map(_counted, columns))
 
         yield from chain.from_iterable(in_order(of_some, math.ceil(matrix.shape[1] / AT_ONCE), list))
         return
@@ -78,6 +91,8 @@ class Spread(NamedTuple):
     sampled: int = 0  # the rows behind `sample`
     codes: tuple[float, ...] = ()  # repeated values that lie so far from the rest that they cannot be amounts
     strays: tuple[float, ...] = ()  # the like, but in one cell only
+    gaps: int = 0  # rows without a value
+    infinite: int = 0  # rows with an infinite one
 
 
 def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: int) -> list[Spread]:
@@ -89,21 +104,23 @@ def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: 
     """
     chosen = choose_rows(matrices, rows)
 
-    def sampled(matrix: Any, mass: Array | None) -> tuple[int, list[Distribution]]:
+    def survey(matrix: Any, mass: Array | None) -> tuple[Array, int, list[Distribution]]:
+        totals = _totals(matrix, mass)
         if chosen:
             at = chosen(matrix)
             matrix, mass = matrix[at], None if mass is None else mass[at]
-        return matrix.shape[0], list(column_distributions(matrix, mass))
+        return totals, matrix.shape[0], list(column_distributions(matrix, mass))
 
-    sizes, blocks = zip(*matrices.collect(sampled, weights), strict=True)
+    totals, sizes, blocks = zip(*matrices.collect(survey, weights), strict=True)
+    sums, masses, gaps, infinite = np.sum(totals, axis=0)
     spreads = [_spread(pool(parts), sum(sizes)) for parts in zip(*blocks, strict=True)]
-    missed = _miss_far_values(matrices, weights, spreads) if chosen else []
-    if doubtful := [
-        j for j, each in enumerate(spreads) if chosen and (_is_thin(each.sample) or each.codes or missed[j])
-    ]:
+    means = sums / np.where(masses > 0, masses, 1)
+    if doubtful := [j for j, each in enumerate(spreads) if chosen and _may_mislead(each, means[j])]:
         whole = matrices.collect(lambda matrix, mass: list(column_distributions(matrix[:, doubtful], mass)), weights)
         for j, parts in zip(doubtful, zip(*whole, strict=True), strict=True):
             spreads[j] = _spread(pool(parts), rows)
+    for j in np.flatnonzero(gaps + infinite):
+        spreads[j] = spreads[j]._replace(gaps=int(gaps[j]), infinite=int(infinite[j]))
     for j, spread in enumerate(spreads):
         if spread.codes:
             far, repeats = np.array(spread.codes), matrices.sum(_count, j, spread.codes) > 1
@@ -111,26 +128,26 @@ def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: 
     return spreads
 
 
-def _miss_far_values(matrices: Blocks[Any], weights: Blocks[Array | None], spreads: Sequence[Spread]) -> list[bool]:
-    """Whether each column's mean is far from its sample's. A few rows of 999999999 can slip past a sample."""
-    sums, masses = matrices.sum(_sums, weights)
-    missed = []
-    for spread, mean in zip(spreads, sums / np.where(masses > 0, masses, 1), strict=True):
-        values, mass = spread.sample
-        usual = values @ mass / (mass.sum() or 1)
-        missed.append(bool(abs(mean - usual) > 0.1 * np.sqrt((values - usual) ** 2 @ mass / (mass.sum() or 1))))
-    return missed
+def _may_mislead(spread: Spread, mean: float) -> bool:
+    """Whether a sample is too little for a column with this mean. A few rows of 999999999 can slip past one."""
+    if _is_thin(spread.sample) or spread.codes:
+        return True
+    values, mass = spread.sample
+    usual = np.average(values, weights=mass)
+    return bool(abs(mean - usual) > 0.1 * np.sqrt(np.average((values - usual) ** 2, weights=mass)))
 
 
-def _sums(matrix: Any, weights: Array | None) -> tuple[Array, Array]:
-    """Each column's weighted sum, and the weight of its rows that have a value."""
+@np.errstate(all="ignore")
+def _totals(matrix: Any, weights: Array | None) -> Array:
+    """Four rows: the weighted sum of each column's finite values, their weight, its gaps and its infinities."""
     mass = np.ones(matrix.shape[0], matrix.dtype) if weights is None else weights
-    sums, masses = mass @ matrix, np.full(matrix.shape[1], total(weights, len(mass)))
-    for j in np.flatnonzero(np.isnan(sums)).tolist():
-        values = matrix[:, [j]].toarray().ravel() if sparse.issparse(matrix) else matrix[:, j]
-        present = ~np.isnan(values)
-        sums[j], masses[j] = mass[present] @ values[present], mass[present].sum()
-    return sums, masses
+    totals = np.zeros((4, matrix.shape[1]))
+    totals[0], totals[1] = mass @ matrix, total(weights, len(mass))
+    for j in np.flatnonzero(~np.isfinite(totals[0])).tolist():
+        values = column_of(matrix, j)
+        finite = np.isfinite(values)
+        totals[:, j] = mass[finite] @ values[finite], mass[finite].sum(), np.isnan(values).sum(), np.isinf(values).sum()
+    return totals
 
 
 def _count(matrix: Any, column: int, values: Sequence[float]) -> Array:

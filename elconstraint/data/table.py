@@ -153,8 +153,8 @@ class Table:
             chosen = self.data if list(names) == self.names else self.data[:, [self._position[n] for n in names]]
             chosen = chosen if chosen.dtype in (np.float32, np.float64) else chosen.astype(float)
             return self._sparse_without_codes(chosen, names) if self.missing else chosen
-        whole = self.rows > 100_000 and list(names) == self.names and not self.missing
-        if whole and self.data.dtypes.map(_is_float).all():
+        whole = self.rows > 10_000 and list(names) == self.names and not self.missing
+        if whole and all(map(_is_float, self.data.dtypes)):
             return self.data.to_numpy()
         stacked = np.empty((len(names), self.rows))
         for row, name in zip(stacked, names, strict=True):

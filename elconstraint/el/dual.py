@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.blocks import Array, Blocks, total, weighted
+from ..base.blocks import Array, Blocks, sum_of_logs, total, weighted
 from ..base.linalg import solve_semidefinite
 
 MAX_STEPS = 100
@@ -33,31 +33,28 @@ class Multiplier(NamedTuple):
     statistic: float
 
 
-def pseudo_log(u: Array, size: float, counts: Array | None) -> tuple[Array, Array, Array]:
-    """Owen's log, its slope and its curvature: quadratic where a row would get a weight above 1.
+def pseudo_log(u: Array, size: float, counts: Array | None) -> tuple[float, Array, Array]:
+    """Owen's log summed over the rows, and each one's slope and curvature, all times `counts`.
 
-    No solution lies there, so this removes the false roots of (6) and changes nothing else. A row whose g is 0
-    for being outside the sample may have a count above `size`.
+    It is quadratic where a row would get a weight above 1. No solution lies there, so this removes the false roots of
+    (6) and changes nothing else. A row whose g is 0 for being outside the sample may have a count above `size`.
     """
     floor: float | Array = 1 / size if counts is None else np.where(counts > 0, counts, 1).clip(max=size) / size
     if (u >= floor).all():
-        slope = 1 / u
-        return np.log(u), slope, -slope * slope
-    inverse = 1 / np.maximum(u, floor)
-    below = np.minimum(u * inverse - 1, 0)
-    return below - below * below / 2 - np.log(inverse), inverse * (1 - below), -inverse * inverse
+        inverse = 1 / u
+        log, slope = sum_of_logs(u, counts), inverse
+    else:
+        inverse = 1 / np.maximum(u, floor)
+        below = np.minimum(u * inverse - 1, 0)
+        log, slope = float(weighted(below - below * below / 2 - np.log(inverse), counts).sum()), inverse * (1 - below)
+    return log, weighted(slope, counts), weighted(-inverse * inverse, counts)
 
 
 def _dual_sums(sample: Sample, lam: Array, size: float) -> tuple[float, Array, Array, int]:
     g, _, counts = sample
     tilt = np.dot(lam, g)
     log, slope, curvature = pseudo_log(1 + tilt, size, counts)
-    return (
-        float(weighted(log, counts).sum()),
-        g @ weighted(slope, counts),
-        (g * weighted(-curvature, counts)) @ g.T,
-        int(np.count_nonzero(weighted(tilt, counts) < 0)),
-    )
+    return log, g @ slope, -((g * curvature) @ g.T), int(np.count_nonzero(weighted(tilt, counts) < 0))
 
 
 def solve_multiplier(sample: Blocks[Sample], size: float, start: Array) -> Multiplier:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..base.algebra import NUMPY, Algebra
-from ..base.blocks import Array, weighted
+from ..base.blocks import Array, sum_of_logs, weighted
 from ..constraints.terms import FirstDerivatives, SecondDerivatives, first_without_lam, second_without_lam
 from ..fairness.moments import MomentRows
 from ..fairness.scores import MARGIN, PROBABILITY, BlockMargins, Smooth
@@ -58,9 +58,15 @@ class LossSum:
     def value(self, rows: MomentRows, point: BlockMargins) -> float:
         known = point.summed_loss
         if not (known and known[0] is self.loss and known[1] is rows):
-            losses = weighted(self.loss.formula(point.z, rows.columns[0], NUMPY), rows.mass)
-            known = point.summed_loss = self.loss, rows, float(losses.sum())
+            known = point.summed_loss = self.loss, rows, self._summed(point, rows.columns[0], rows.mass)
         return known[2]
+
+    def _summed(self, point: BlockMargins, y: Array, mass: Array | None) -> float:
+        if self.loss is not LOGISTIC:
+            return float(weighted(self.loss.formula(point.z, y, NUMPY), mass).sum())
+        # log(1 + exp(z)) − yz, from the probabilities that the slope needs anyway.
+        z, h = point.z, point.score(PROBABILITY)
+        return float(weighted(np.maximum(z, 0) - y * z, mass).sum()) - sum_of_logs(np.maximum(h, 1 - h), mass)
 
     def first(self, rows: MomentRows, point: BlockMargins, r: Array, lam: Array) -> FirstDerivatives:
         assert self.loss.slope
