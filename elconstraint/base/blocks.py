@@ -16,6 +16,7 @@ R = TypeVar("R")
 
 BLOCK_ROWS = 32_768  # a few vectors of this length stay in a core's cache
 FACTORS = 16  # that `sum_of_logs` multiplies
+SPARSEST = 20  # a sample takes at least one row in so many
 
 
 class Blocks(Generic[B]):
@@ -25,6 +26,7 @@ class Blocks(Generic[B]):
     """
 
     in_memory = True
+    is_streamed = False  # whether each pass reads the rows from their source again
 
     def __init__(self, items: Sequence[Any]) -> None:
         self.items = items
@@ -43,6 +45,10 @@ class Blocks(Generic[B]):
     def keep(self) -> "Blocks[B]":
         """The same blocks, computed once because many sums will read them."""
         return self
+
+    def thinned(self, step: int) -> "Blocks[B]":
+        """Every step-th row of each block."""
+        return self.map(every, step).keep()
 
     def split(self, rows: int, size: int = BLOCK_ROWS) -> "Blocks[B]":
         """One block of `rows` rows as views of at most `size`."""
@@ -76,6 +82,12 @@ def take(block: Any, rows: slice | Array) -> Any:
     if isinstance(block, tuple):
         return _like(block, (take(part, rows) for part in block))
     return block.take(rows) if hasattr(block, "take") and not np.isscalar(block) else block
+
+
+def every(block: Any, step: int) -> Any:
+    """A copy of every step-th row. A view would keep the whole block alive."""
+    first = block[0] if isinstance(block, tuple) else block
+    return take(block, np.arange(0, first.rows if hasattr(first, "rows") else first.shape[-1], step))
 
 
 def _like(model: Any, parts: Iterator[Any]) -> Any:

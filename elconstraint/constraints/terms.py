@@ -3,12 +3,13 @@
 `program.derivatives` carries these derivatives through the score, its centring and the features.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..base.blocks import Array, Blocks, take, weighted
+from ..base.blocks import Array, Blocks, every, weighted
 from ..base.coded import minus_outer
 from ..el import pseudo_log
 from ..fairness.moments import MomentRows
@@ -135,11 +136,21 @@ class Term:
     function: RowFunction
     rows: Blocks[MomentRows]
 
+    @property
+    def offset(self) -> Array | None:
+        return getattr(self.function, "offset", None)
+
     def thinned(self, step: int) -> "Term":
         return replace(self, rows=self.rows.map(_thinned, step).keep())
 
 
+def are_like(some: Sequence[Term], others: Sequence[Term]) -> bool:
+    """Whether they differ at most in their offsets."""
+    first, second = ([(t.rows, type(t.function), t.function.score) for t in terms] for terms in (some, others))
+    return first == second
+
+
 def _thinned(rows: MomentRows, step: int) -> MomentRows:
     """Every step-th row, standing for the rows left out."""
-    kept = take(rows, np.arange(0, rows.columns.shape[1], step))
+    kept = every(rows, step)
     return kept._replace(counts=weighted(np.full(kept.columns.shape[1], float(step)), kept.counts))

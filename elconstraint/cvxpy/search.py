@@ -8,6 +8,7 @@ import numpy as np
 
 from ..base.blocks import Array
 from ..constraints.conditions import Condition
+from ..fairness.scores import BlockMargins
 from ..program.calibration import Calibration, Trial
 from ..program.price import price_of
 from .approximation import Approximation
@@ -108,7 +109,7 @@ class ConvexSearch:
         last = answer
 
         def trial(answer: Answer) -> Trial:
-            return Trial([self.marks[k].blocks() for k in calibrated], answer.cost, answer)
+            return Trial([self.marks[k].blocks().map(BlockMargins) for k in calibrated], answer.cost, answer)
 
         def solve(stand_ins: list[Condition | None]) -> Trial | None:
             nonlocal last
@@ -125,7 +126,7 @@ class ConvexSearch:
             return answer
         reading, self.is_proved = calibration.run(solve), False
         if reading is not None and not self.convex.out_of_time:
-            return reading.trial.answer
+            return reading.answer
         return last._replace(status=cp.USER_LIMIT if self.convex.out_of_time else cp.INFEASIBLE_INACCURATE, cost=np.inf)
 
     def _solve(self, conditions: list[Condition | None], anchors: list[Array | None]) -> Answer:

@@ -1,6 +1,6 @@
 """Dask collections as blocks. Rows stay on the workers, and only sums come back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from itertools import accumulate
 from typing import Any
@@ -9,7 +9,7 @@ import dask
 import numpy as np
 from dask.sizeof import sizeof
 
-from ..base.blocks import BLOCK_ROWS, B, Blocks, R, add
+from ..base.blocks import BLOCK_ROWS, SPARSEST, B, Blocks, R, add, every
 from ..base.errors import InputError
 from .frames import is_dask
 from .matrix import Matrix
@@ -25,9 +25,15 @@ sizeof.register(Matrix, lambda matrix: sizeof(matrix.numbers) + sizeof(matrix.co
 
 
 class PartitionedBlocks(Blocks[B]):
-    """Delayed blocks. Each sum is one pass, which reads its source again unless the blocks were kept."""
+    """Delayed blocks. Each sum is one pass, which reads its source again unless the blocks were kept.
+
+    Where they are too large to keep, `sample` holds their sparsest thinning, and follows them through each map.
+    """
 
     in_memory = False
+
+    def __init__(self, items: Sequence[Any], sample: Sequence[Any] = ()) -> None:
+        self.items, self.sample, self.is_streamed = items, sample, bool(sample)
 
     def collect(self, function: Callable[..., R], *args: Any) -> list[R]:
         return list(dask.compute(*self.map(function, *args).items))
@@ -39,7 +45,8 @@ class PartitionedBlocks(Blocks[B]):
         name = getattr(function, "__name__", "map").strip("_<>")
         task = dask.delayed(partial(_call, function, fixed, slots), name=name, pure=False, traverse=False)
         columns = [self.items, *(args[position].items for position in slots)]
-        return PartitionedBlocks([task(*blocks) for blocks in zip(*columns, strict=True)])
+        sample = () if slots else [task(block) for block in self.sample]
+        return PartitionedBlocks([task(*blocks) for blocks in zip(*columns, strict=True)], sample)
 
     def sum(self, function: Callable[..., R], *args: Any) -> R:
         parts = self.map(function, *args).items
@@ -49,6 +56,9 @@ class PartitionedBlocks(Blocks[B]):
 
     def keep(self) -> "PartitionedBlocks[B]":
         return PartitionedBlocks(dask.persist(*self.items))
+
+    def thinned(self, step: int) -> Blocks[B]:
+        return PartitionedBlocks(self.sample).keep() if self.sample and step == SPARSEST else super().thinned(step)
 
     def split(self, rows: int, size: int = BLOCK_ROWS) -> "PartitionedBlocks[B]":
         return self
@@ -99,6 +109,10 @@ def _rows_and_bytes(roles: list[str], *partitions: Any) -> tuple[int, int]:
     return tables[0].rows, sizeof(partitions)
 
 
+def _sample_of(missing: Missing, partition: Any) -> Table:
+    return every(Table(partition, "X", missing=missing), SPARSEST)
+
+
 def _cut(data: Any, role: str, lengths: list[int]) -> list[Any]:
     """An array, or data in memory, in partitions of these lengths."""
     rows = data.shape[0] if is_dask(data) else Table(data, role).rows
@@ -124,12 +138,14 @@ def align_partitions(given: dict[str, Any], missing: Missing) -> tuple[dict[str,
     if len({len(each) for each in parts.values()}) > 1:
         found = ", ".join(f"{role} has {len(each)}" for role, each in parts.items())
         raise InputError(f"Dask inputs must be partitioned alike: {found}. Select them from one frame.")
+    sample: Sequence[Any] = [*map(dask.delayed(partial(_sample_of, missing_by_column(missing))), parts.get("X", ()))]
     if parts:
         check = dask.delayed(partial(_rows_and_bytes, list(parts)))
         counted = [check(*each) for each in zip(*parts.values(), strict=True)]
-        # The same pass keeps every input but X, which may not fit, on the workers, since those are read many times.
-        counted, kept = dask.persist(counted, {role: each for role, each in parts.items() if role != "X"})
-        parts, (lengths, sizes) = parts | kept, map(list, zip(*dask.compute(*counted), strict=True))
+        # The same pass keeps what is read many times: a sample of X, which may not fit, and all of each other input.
+        others = {role: each for role, each in parts.items() if role != "X"}
+        counted, others, sample = dask.persist(counted, others, sample)
+        parts, (lengths, sizes) = parts | others, map(list, zip(*dask.compute(*counted), strict=True))
     else:
         sizes = []
         lengths = list(next(data for data in given.values() if is_dask(data)).chunks[0])
@@ -141,6 +157,9 @@ def align_partitions(given: dict[str, Any], missing: Missing) -> tuple[dict[str,
         tables[role] = PartitionedBlocks([table(pieces[at], role, offset) for at, offset in spans])
     if is_dask(given.get("X")) and (sum(sizes) if "X" in parts else given["X"].nbytes) < KEPT_SHARE * _memory():
         tables["X"] = tables["X"].keep()  # or every pass of a fit would read its source again
+    elif is_dask(given.get("X")):
+        sample = [sample[at] for at, _ in spans] if sample else tables["X"].thinned(SPARSEST).items
+        tables["X"] = PartitionedBlocks(tables["X"].items, sample)
     headers = {role: _header(data, role).reading({}, missing) for role, data in given.items()}
     return tables, headers, sum(lengths)
 

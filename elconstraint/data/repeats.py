@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..base.blocks import Array, Blocks
+from ..base.blocks import SPARSEST, Array, Blocks
 from ..base.errors import Argument, FairnessWarning, InputError, Place
 from .align import Aligned
 from .people import People, Population
@@ -46,10 +46,16 @@ def find_repeats(
 
     def survey(table: Table, source: Table, people: People) -> tuple[dict[str, dict[Any, int]], list[_Drawn]]:
         drawn = [_draw(table, names, source, people, column, each) for column in columns]
-        return _pairs_with_label(table, suspects, np.asarray(people.y), classify), drawn
+        return _pairs_with_label(table, suspects, people, classify), drawn
 
-    pairs, drawn = zip(*tables.collect(survey, sources, population.people), strict=True)
-    _refuse_label(Blocks(pairs).sum(lambda found: found), classify)
+    rows = tables, sources, population.people
+    thinned = _thinned(*rows, columns) if tables.is_streamed else None
+    surveyed, *others = thinned or rows
+    by_block, drawn = zip(*surveyed.collect(survey, *others), strict=True)
+    pairs = Blocks(by_block).sum(lambda found: found)
+    if thinned and (left := [name for name, found in pairs.items() if None not in found]):
+        pairs = tables.sum(_pairs_with_label, left, population.people, classify)
+    _refuse_label(pairs, classify)
     repeats: dict[str, str] = {}
     giveaways = []
     for column, parts in zip(columns, zip(*drawn, strict=True), strict=True):
@@ -71,6 +77,22 @@ def find_repeats(
         if name not in repeats:
             _warn_of_giveaway(name, cells, column)
     return repeats
+
+
+def _thinned(
+    tables: Blocks[Table], sources: Blocks[Table], people: Blocks[People], columns: Sequence[SensitiveColumn]
+) -> tuple[Blocks[Table], Blocks[Table], Blocks[People]] | None:
+    """A sample that saves a pass over X, if it has enough rows of every group."""
+
+    def sizes(block: People, column: SensitiveColumn) -> Array:
+        if not _has_groups(column):
+            return np.array([len(block.position)])
+        return np.bincount(block.sensitive[column.name] + 1, minlength=len(column.groups) + 1)[1:]
+
+    few = people.thinned(SPARSEST)
+    if any(few.sum(sizes, column).min() < DRAWN for column in columns):
+        return None
+    return tables.thinned(SPARSEST), sources.thinned(SPARSEST), few
 
 
 def _has_groups(column: SensitiveColumn) -> bool:
@@ -229,9 +251,10 @@ def _gives_group(table: Table, people: People, column: SensitiveColumn) -> bool:
     return isinstance(table.column(column.name), Factor) or changes.sum() <= len(column.groups)
 
 
-def _pairs_with_label(table: Table, names: list[str], y: Array, classify: bool) -> dict[str, dict[Any, int]]:
+def _pairs_with_label(table: Table, names: list[str], people: People, classify: bool) -> dict[str, dict[Any, int]]:
     """Each column's distinct (value, class) pairs, or the key None once it cannot be a copy of the label."""
     found: dict[str, dict[Any, int]] = {}
+    y = np.asarray(people.y)
     for name in names:
         column = table.column(name)
         values = column.codes if isinstance(column, Factor) else column

@@ -119,7 +119,7 @@ def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: 
         whole = matrices.collect(lambda matrix, mass: list(column_distributions(matrix[:, doubtful], mass)), weights)
         for j, parts in zip(doubtful, zip(*whole, strict=True), strict=True):
             spreads[j] = _spread(pool(parts), rows)
-    for j in np.flatnonzero(gaps + infinite):
+    for j in np.flatnonzero(gaps + infinite).tolist():
         spreads[j] = spreads[j]._replace(gaps=int(gaps[j]), infinite=int(infinite[j]))
     for j, spread in enumerate(spreads):
         if spread.codes:

@@ -86,6 +86,11 @@ class Table:
         table._columns = {} if missing else self._columns
         return table
 
+    def take(self, rows: Array) -> "Table":
+        table = Table(self.data[rows] if self.is_matrix else self.data.take(rows), self.role, missing=self.missing)
+        table.named, table.notations = self.named, self.notations
+        return table.renamed(self.names)
+
     def only(self) -> str:
         if len(self.names) != 1:
             raise InputError(f"{self.role} must be one column, not {len(self.names)}.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..base.blocks import Array
+from ..base.blocks import Array, weighted
 from ..base.termination import LimitReached, Termination
 from ..constraints.conditions import Condition
 from ..fairness.scores import Decision
@@ -16,7 +16,7 @@ from ..program.rehearsal import Rehearsal
 from ..program.start import boundary_start
 from .directions import fair_directions
 from .fitter import Fitter
-from .retreat import retreat, right_decisions
+from .retreat import retreat
 from .verdict import Proof
 from .whole_rows import onto_whole_rows
 
@@ -72,11 +72,10 @@ class CalibratedFit:
         meagre = MEAGRE * self._gain(self.free) if program.target.loss.classifies else 0.0  # its margins are at hand
         if start is not None:
             calibration.begin_near(self._trial(start))
-            fitter.resume()
         hopeless = program.smooth and not self._rehearse(calibration)
         found = calibration.run(self._solve, LAST_TRIES if hopeless else ROUNDS)
         fitter.proof = Proof.NONE
-        return self._or_retreat(calibration, found and found.trial.answer, meagre)
+        return self._or_retreat(calibration, found and found.answer, meagre)
 
     def _or_retreat(self, calibration: Calibration, found: Outcome | None, meagre: float) -> Outcome:
         """Only at a cut-off of one half does a model promise to be right more often than the constant one."""
@@ -108,11 +107,16 @@ class CalibratedFit:
 
     def _room_used(self, beta: Array) -> float:
         """By the tightest constraint."""
-        return max(c.constraint.room_used(c.constraint.check(c.observe(self.program, beta))) for c in self.calibrated)
+        return max(each.constraint.room_used(each.check(self.program, beta)) for each in self.calibrated)
 
     def _gain(self, beta: Array | None) -> float:
         """How many more rows than the constant model `beta` decides rightly, at one half."""
-        return -np.inf if beta is None else np.diff(right_decisions(self.program, beta, 0.0, np.arange(2.0)))[0]
+        if beta is None:
+            return -np.inf
+        program, usual = self.program, float(self.program.constant[-1] > 0)
+        return program.target.rows.sum(
+            lambda rows, z: weighted(2 * rows.columns[0] - 1, rows.mass) @ ((z > 0) - usual), program.scores(beta)
+        )
 
     def _trial(self, beta: Array, answer: Outcome | None = None) -> Trial:
         self._check_clock()
@@ -120,7 +124,8 @@ class CalibratedFit:
         return Trial.of(self.program, self.calibrated, beta, answer or Outcome(beta, Termination.UNSOLVED))
 
     def _rehearse(self, calibration: Calibration) -> bool:
-        rehearsal = Rehearsal(self.program, self.visited[-1], self.fitter.request.deadline)
+        is_free = self.visited[-1] is self.free and not any(self.fixed)
+        rehearsal = Rehearsal(self.program, self.visited[-1], self.fitter.request.deadline, is_free)
 
         def solve(conditions: list[Condition | None]) -> Trial | None:
             self._check_clock()
@@ -130,7 +135,7 @@ class CalibratedFit:
         found = calibration.run(solve, 2 * ROUNDS)
         self.fitter.trace.append(Step("calibration", calibration.rounds, "passes" if found else "does not pass"))
         if found:
-            self.visited.append(found.trial.answer.beta)
+            self.visited.append(found.answer.beta)
         return found is not None
 
     def _solve(self, conditions: list[Condition | None]) -> Trial | None:

@@ -80,22 +80,18 @@ class Fitter:
             if smooth.target.loss.slope is None:  # the hinge loss decides much as the logistic one does
                 smooth = replace(smooth, target=replace(smooth.target, loss=LOGISTIC))
             descent, trace = prepared(smooth, None, self.request.deadline)
-            advance(descent, trace, "unconstrained")
+            advance(descent, trace, "unconstrained", is_trial=True)
             self.known_rough = descent.state
             self.trace += trace
         self.program.work.descended = self.known_rough  # so that a second solve takes the same steps as the first
         return self.program.design.shifted(self.known_rough.beta, -1)
 
-    def resume(self) -> None:
-        """Let the next steps begin with the Hessian of the solve that gave the start, if it left one."""
-        if self.program.work.lent:
-            self.program.work.descended = None
-
-    def state_to_lend(self) -> State | None:
-        """Unless it would make each result along a path large."""
+    def state_to_lend(self, beta: Array | None) -> State | None:
+        """For a solve that starts from the answer `beta`, unless it would make each result along a path large."""
         state = self.program.work.descended
-        is_small = state and state.curvature and len(self.program.ridge) <= MANY_COLUMNS
-        return state._replace(curvature=state.curvature._replace(moved=np.inf)) if is_small else None
+        if beta is None or not (state and state.curvature) or len(self.program.ridge) > MANY_COLUMNS:
+            return None
+        return state._replace(beta=self.program.design.shifted(beta), curvature=state.curvature._replace(moved=np.inf))
 
     def out_of_time(self) -> Outcome | None:
         is_late = time.monotonic() >= self.request.deadline

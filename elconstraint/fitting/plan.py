@@ -56,7 +56,6 @@ class Plan:
         with blas_for(len(fitter.program.ridge)):
             fitter.notes += self.training.notes
             applied = self._settle_scores(fitter)
-            fitter.resume()
             outcome, checked = best_of_starts(fitter, lambda start: self._fit(fitter, applied, start), starts)
             self.training.remember(fitter)
             fitter.notes += self._missed_rate(fitter.program, outcome.beta)
@@ -64,7 +63,7 @@ class Plan:
             result = self.verifier(fitter.program, outcome.beta, applied).result(
                 outcome, fitter.solver.name, proof=fitter.proof, checked=checked, notes=fitter.notes
             )
-        result._lends = self.training.target, fitter.state_to_lend()
+        result._lends = self.training.target, fitter.state_to_lend(outcome.beta)
         result.seconds = time.monotonic() - began
         return result
 

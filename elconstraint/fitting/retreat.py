@@ -37,7 +37,7 @@ def retreat(
     elif cut is None:
         hits = np.outer([program.constant_loss() - program.objective(beta) for beta in models], SHARES)
     else:
-        hits = np.array([right_decisions(program, beta, cut, SHARES) for beta in models])
+        hits = np.array([_right_decisions(program, beta, cut, SHARES) for beta in models])
     hopeless = np.zeros(hits.shape, bool)
     for at in np.argsort(-hits.round(9), axis=None, kind="stable"):
         model, share = divmod(at, len(shares))
@@ -46,7 +46,7 @@ def retreat(
         if fitter.out_of_time():
             break
         beta = program.constant + shares[share] * (models[model] - program.constant)
-        checks = [(each.constraint, each.constraint.check(each.observe(program, beta))) for each in calibrated]
+        checks = [(each.constraint, each.check(program, beta)) for each in calibrated]
         if all(check.feasible for _, check in checks) and all(
             each is None or each.excess(program.scores(beta, each.score)) <= 0 for each in fixed
         ):
@@ -58,7 +58,7 @@ def retreat(
     return None
 
 
-def right_decisions(program: Program, beta: Array, cut: float, shares: Array) -> Array:
+def _right_decisions(program: Program, beta: Array, cut: float, shares: Array) -> Array:
     """Their weight at each share of the way from the constant model to `beta`, each class as the cut-off implies."""
     level, odds = program.constant[-1], np.exp(cut)
     with np.errstate(divide="ignore", invalid="ignore"):

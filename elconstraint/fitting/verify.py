@@ -56,7 +56,7 @@ class Verifier:
         result.model = replace(self.blank, beta=beta)
         known = {id(applied): check for applied, check in checked}
         with np.errstate(all="ignore"):
-            result.constraints = [known.get(id(applied)) or applied.check(program, beta) for applied in self.applied]
+            result.constraints = [known.get(id(applied)) or applied.report(program, beta) for applied in self.applied]
             result.loss = program.loss(beta) / program.target.size
         result.objective = result.loss + program.penalty(beta) / program.target.size
         is_monotone = program.is_within_bounds(beta)

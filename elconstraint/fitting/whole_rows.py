@@ -77,7 +77,7 @@ def onto_whole_rows(
     for beta in starts:
         root = program.whitening(beta, program.design.matrix.sum(Matrix.gram, _logistic_weights(program, beta)))
         for _ in range(STEPS):
-            if all(each.constraint.check(each.observe(program, beta)).feasible for each in calibrated):
+            if all(each.check(program, beta).feasible for each in calibrated):
                 reached += [beta] if program.is_within_bounds(beta) else []
                 break
             if fitter.out_of_time() or (step := _step(program, X, columns, root, beta, cut)) is None:

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from ..base.blocks import Array, Blocks
-from ..checks import ConstraintResult, Observation
+from ..checks import Check, ConstraintResult, Observation
 from ..constraints import Constraint
 from ..constraints.conditions import Condition
 from ..fairness.moments import Moment, covariances
-from ..fairness.scores import Decision, Score, Sigmoid, Smooth
+from ..fairness.scores import BlockMargins, Decision, Score, Sigmoid, Smooth
 from .description import Program
 from .held_out import held_out_margins
 
@@ -45,13 +45,21 @@ class AppliedConstraint(NamedTuple):
     def observe_scores(self, scores: Blocks[Array], unit: float = 1.0) -> Observation:
         return Observation(self.moments, self.score, scores, unit, self.is_calibrated)
 
+    def judged_margins(self, program: Program, beta: Array, cut: float | None) -> Blocks[BlockMargins]:
+        if not self.held_out:
+            return program.points(beta)
+        return held_out_margins(program, beta, self.moments, self.at_cut(cut).stand_in).map(BlockMargins).keep()
+
     def observe(self, program: Program, beta: Array) -> Observation:
         if not self.held_out:
             return self.observe_scores(program.scores(beta, self.score), program.target.unit)
-        judged = self.at_cut(program.cut(beta))
-        margins = held_out_margins(program, beta, self.moments, judged.stand_in)
-        return self.observe_scores(margins.map(judged.score).keep(), program.target.unit)
+        cut = program.cut(beta)
+        scores = self.judged_margins(program, beta, cut).map(BlockMargins.score, self.at_cut(cut).score)
+        return self.observe_scores(scores.keep(), program.target.unit)
 
-    def check(self, program: Program, beta: Array) -> ConstraintResult:
+    def check(self, program: Program, beta: Array) -> Check:
+        return self.constraint.check(self.observe(program, beta))
+
+    def report(self, program: Program, beta: Array) -> ConstraintResult:
         observed = self.observe(program, beta)
         return observed.report(repr(self.constraint), self.constraint.check(observed))

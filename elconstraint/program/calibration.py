@@ -16,10 +16,9 @@ import numpy as np
 from ..base.blocks import Array, Blocks
 from ..checks import Observation
 from ..constraints.conditions import Condition
-from ..fairness.scores import Decision
+from ..fairness.scores import BlockMargins, Decision
 from .applied import AppliedConstraint
 from .description import Program
-from .held_out import held_out_margins
 from .stand_in import StandIn
 
 ROUNDS = 30
@@ -37,20 +36,21 @@ NO_MODEL = (
 class Trial(NamedTuple):
     """A solver's answer."""
 
-    margins: Sequence[Blocks[Array]]  # for each constraint
+    margins: Sequence[Blocks[BlockMargins]]  # for each constraint
     objective: float  # lower is better
     answer: Any = None  # whatever the caller needs in order to return to it
-    judged: Sequence[Blocks[Array]] | None = None  # the margins that must pass, if they are other ones
+    judged: Sequence[Blocks[BlockMargins]] | None = None  # the margins that must pass, if they are other ones
     cut: float | None = None  # the cut-off, if it moves with the model
 
     @classmethod
     def of(cls, program: Program, constraints: Sequence[AppliedConstraint], beta: Array, answer: Any = None) -> "Trial":
-        margins, cut = program.scores(beta).keep(), program.cut(beta)
-        judged = [
-            held_out_margins(program, beta, each.moments, each.at_cut(cut).stand_in) if each.held_out else margins
-            for each in constraints
-        ]
+        margins, cut = program.points(beta), program.cut(beta)
+        judged = [each.judged_margins(program, beta, cut) for each in constraints]
         return cls([margins] * len(constraints), program.objective(beta), answer, judged, cut)
+
+    def observe(self, constraints: Sequence[AppliedConstraint]) -> list[Observation]:
+        parts = zip(constraints, self.judged or self.margins, strict=True)
+        return [each.observe_scores(z.map(BlockMargins.score, each.at_cut(self.cut).score).keep()) for each, z in parts]
 
 
 Solve = Callable[[list[Condition | None]], Trial | None]
@@ -59,7 +59,8 @@ Solve = Callable[[list[Condition | None]], Trial | None]
 class Reading(NamedTuple):
     """A trial, judged. Vectors hold each constraint's columns in standard errors, and then the cut-off."""
 
-    trial: Trial
+    objective: float
+    answer: Any
     passes: bool
     rooms: dict[int, float]  # the share of its room that each constraint uses
     slack: float  # of the tightest, in widths of the band that counts as its bound
@@ -85,7 +86,7 @@ class Calibration:
 
     def __init__(self, constraints: Sequence[AppliedConstraint], free: Trial) -> None:
         self.constraints, self.rounds = constraints, 0
-        observed = self._observe(free)
+        observed = free.observe(constraints)
         regions = [c.constraint.region(o, c.stand_in) for c, o in zip(constraints, observed, strict=True)]
         self.stand_ins = {
             k: StandIn(constraints[k].at_cut(free.cut), region, free.margins[k])
@@ -101,7 +102,7 @@ class Calibration:
 
     def begin_near(self, trial: Trial) -> None:
         """Take the first offsets from an answer that is nearer than the free one, as along a path."""
-        near = self._read(trial, None, self._observe(trial))
+        near = self._read(trial, None, trial.observe(self.constraints))
         way_left = np.clip((near.room_used - 1) / max(self.free.room_used - 1, 1e-9), 0, 1)
         self._position = near.position + way_left * (self._position - near.position)
 
@@ -139,7 +140,7 @@ class Calibration:
     def _try(self, solve: Solve, position: Array) -> Reading | None:
         self.rounds += 1
         trial = solve(self.conditions(position))
-        return trial and self._read(trial, position, self._observe(trial))
+        return trial and self._read(trial, position, trial.observe(self.constraints))
 
     def _error(self, reading: Reading) -> float:
         return float(np.linalg.norm(reading.correction(self._aim)))
@@ -168,24 +169,20 @@ class Calibration:
 
     def _halve(self, solve: Solve, readings: list[Reading]) -> Reading | None:
         """The bound lies between the best trial that passes and the nearest one that fits better."""
-        inside = min((each for each in readings if each.passes), key=lambda each: each.trial.objective, default=None)
+        inside = min((each for each in readings if each.passes), key=lambda each: each.objective, default=None)
         if inside is None:
             return None
-        better = [each.position for each in readings if each.trial.objective < inside.trial.objective]
+        better = [each.position for each in readings if each.objective < inside.objective]
         outside = min([self._slack_position, *better], key=lambda at, end=inside: np.linalg.norm(at - end.position))  # type: ignore[misc]
         for _ in range(HALVINGS):
             if inside.slack <= self._most_slack:
                 break
             reading = self._try(solve, middle := (inside.position + outside) / 2)
-            if reading and reading.passes and reading.trial.objective <= inside.trial.objective:
+            if reading and reading.passes and reading.objective <= inside.objective:
                 inside = reading
             else:
                 outside = middle
         return self._end_at(inside)
-
-    def _observe(self, trial: Trial) -> list[Observation]:
-        parts = zip(self.constraints, trial.judged or trial.margins, strict=True)
-        return [each.observe_scores(z.map(each.at_cut(trial.cut).score).keep()) for each, z in parts]
 
     def _offsets(self, position: Array) -> dict[int, Array]:
         ends = np.cumsum([len(each.errors) for each in self.stand_ins.values()], dtype=int)
@@ -204,4 +201,4 @@ class Calibration:
         slack = min(((1 - rooms[k]) / each.band for k, each in self.stand_ins.items()), default=1)
         stretch = min((each.aim / max(rooms[k], 1e-9) for k, each in self.stand_ins.items()), default=1)
         passes = all(check.feasible for check in checks)
-        return Reading(trial, passes, rooms, slack, stretch, *vectors)
+        return Reading(trial.objective, trial.answer, passes, rooms, slack, stretch, *vectors)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.blocks import Array, Blocks, weighted
-from ..constraints.terms import RowFunction, Term
+from ..constraints.terms import RowFunction, Term, are_like
 from ..data.matrix import Matrix
 from ..fairness.moments import MomentRows
 from ..fairness.scores import MARGIN, BlockMargins
@@ -30,11 +30,21 @@ class TermAtPoint(NamedTuple):
 
 
 class SumsAtPoint(NamedTuple):
+    terms: Sequence[Term]
     beta: Array
-    points: Blocks[BlockMargins]
     pieces: list[TermAtPoint]
     values: Array
     jacobian: Array  # outputs × (β, then each term's λ)
+    products: Array  # v'X, from which the Jacobian in β is made
+
+    @property
+    def statistic(self) -> float:
+        """The sum of the tests' first outputs, which is T where λ is right."""
+        outputs = _slices([piece.function.outputs for piece in self.pieces])
+        return sum(self.values[own.start] for own, piece in zip(outputs, self.pieces, strict=True) if len(piece.lam))
+
+
+Parts = list[tuple[Array, Array, Array]]  # for each term its values, their Jacobian in λ, and their slopes' sums
 
 
 class TermSums:
@@ -47,13 +57,14 @@ class TermSums:
         self.lam_slices = _slices([term.function.lams for term in terms])
         self.outputs, self.lams = self.output_slices[-1].stop, self.lam_slices[-1].stop
 
-    def evaluate(self, beta: Array, lam: Array) -> SumsAtPoint:
+    def evaluate(self, beta: Array, lam: Array, known: SumsAtPoint | None = None) -> SumsAtPoint:
+        """`known` is an earlier answer, which is of use if it was for this point."""
         pieces = [TermAtPoint(term.function, lam[at]) for term, at in zip(self.terms, self.lam_slices, strict=True)]
-        points = self.work.points(beta)
-        if any(piece.function.centred for piece in pieces):
-            sums = points.sum(_score_sums, pieces, *self._rows)
-            pieces = [p._replace(mean=h / mass, mass=mass) for p, (h, mass) in zip(pieces, sums, strict=True)]
-        parts, products = self.work.matrix.sum(_first_sums, points, pieces, self.rough, *self._rows)
+        if known and not self._is_at(known, beta, lam):
+            known = None
+        if known and all(np.array_equal(a.offset, b.offset) for a, b in zip(known.terms, self.terms, strict=True)):  # type: ignore[arg-type]
+            return known
+        pieces, parts, products = self._sum(beta, pieces, known)
         width, row = len(beta), 0
         jacobian = np.zeros((self.outputs, width + self.lams))
         for k, (piece, (_, by_lam, slope_sums)) in enumerate(zip(pieces, parts, strict=True)):
@@ -64,7 +75,24 @@ class TermSums:
                 mean_gradient, row = products[row] / piece.mass, row + 1
                 own[:, :width] -= np.outer(slope_sums, mean_gradient)
                 pieces[k] = piece._replace(mean_gradient=mean_gradient, slope_sums=slope_sums)
-        return SumsAtPoint(beta, points, pieces, np.concatenate([part[0] for part in parts]), jacobian)
+        return SumsAtPoint(self.terms, beta, pieces, np.concatenate([part[0] for part in parts]), jacobian, products)
+
+    def _is_at(self, known: SumsAtPoint, beta: Array, lam: Array) -> bool:
+        known_lam = np.concatenate([piece.lam for piece in known.pieces])
+        return np.array_equal(known.beta, beta) and np.array_equal(known_lam, lam) and are_like(known.terms, self.terms)
+
+    def _sum(
+        self, beta: Array, pieces: list[TermAtPoint], known: SumsAtPoint | None
+    ) -> tuple[list[TermAtPoint], Parts, Array]:
+        points = self.work.points(beta)
+        pieces = self._centred(points, pieces)
+        return pieces, *self.work.matrix.sum(first_sums, points, pieces, self.rough, *self._rows)
+
+    def _centred(self, points: Blocks[BlockMargins], pieces: list[TermAtPoint]) -> list[TermAtPoint]:
+        if not any(piece.function.centred for piece in pieces):
+            return pieces
+        sums = points.sum(_score_sums, pieces, *self._rows)
+        return [p._replace(mean=h / mass, mass=mass) for p, (h, mass) in zip(pieces, sums, strict=True)]
 
     def curvature(self, at: SumsAtPoint, nu: Array, convex: bool = False, rough: bool = False) -> Array:
         """The Hessian in β of the loss plus ν times the conditions' sums, where λ = 0. There it is X'WX alone.
@@ -81,17 +109,18 @@ class TermSums:
         A row with an extreme value has no weight until a step carries it across the cut-off, and then a huge one. So
         each keeps the weight of a logarithmic barrier there, which does not depend on that value.
         """
-        weights = self._row_weights(at, nu, True).map(_with_barrier, at.points, self._rows[0])
+        weights = self._row_weights(at, nu, True).map(_with_barrier, self.work.points(at.beta), self._rows[0])
         return self.work.matrix.sum(Matrix.gram_diagonal, weights)
 
     def _row_weights(self, at: SumsAtPoint, nu: Array, convex: bool) -> Blocks[Array]:
         by_term = [nu[own] for own in _slices([t.function.outputs - t.function.centred for t in self.terms[1:]])]
-        return at.points.map(_weights_at_zero, at.pieces, by_term, convex, *self._rows)
+        return self.work.points(at.beta).map(_weights_at_zero, at.pieces, by_term, convex, *self._rows)
 
     def hessian(self, at: SumsAtPoint, multipliers: Array, exact: bool = False) -> Array:
         """Of Σ multiplier · output."""
         by_term = [multipliers[outputs] for outputs in self.output_slices]
-        gram, parts, products = self.work.grams.sum(_second_sums, at.points, at.pieces, by_term, exact, *self._rows)
+        points = self.work.points(at.beta)
+        gram, parts, products = self.work.grams.sum(_second_sums, points, at.pieces, by_term, exact, *self._rows)
         width, row = len(at.beta), 0
         hessian = np.zeros((width + self.lams, width + self.lams))
         hessian[:width, :width] = gram
@@ -123,9 +152,15 @@ def _score_sums(point: BlockMargins, pieces: list[TermAtPoint], *rows: MomentRow
     )
 
 
-def _first_sums(
+def first_sums(
     matrix: Matrix, point: BlockMargins, pieces: list[TermAtPoint], rough: bool, *rows: MomentRows
-) -> tuple[list[tuple[Array, Array, Array]], Array]:
+) -> tuple[Parts, Array]:
+    parts, vectors = sums_of_rows(point, pieces, *rows)
+    return parts, matrix.left_times(np.vstack(vectors), rough)
+
+
+def sums_of_rows(point: BlockMargins, pieces: list[TermAtPoint], *rows: MomentRows) -> tuple[Parts, list[Array]]:
+    """What needs no features, and the vectors that they are to be multiplied by."""
     parts, vectors = [], []
     for piece, block in zip(pieces, rows, strict=True):
         function = piece.function
@@ -136,7 +171,7 @@ def _first_sums(
         vectors.append(first.by_score * slope)
         if function.centred:
             vectors.append(weighted(np.broadcast_to(slope, h.shape), block.mass))
-    return parts, matrix.left_times(np.vstack(vectors), rough)
+    return parts, vectors
 
 
 def _second_sums(

@@ -16,12 +16,15 @@ from ..base.forks import cached_property
 from ..base.termination import Termination
 from ..data.matrix import MAX_DENSE_WIDTH
 from .curvature import Curvature, Dense, Diagonal
-from .derivatives import TermSums
+from .derivatives import SumsAtPoint, TermSums
 from .description import Program
 from .move import Iterate, Move, best_move
 from .orthants import Orthants
+from .outcome import Step
 from .regions import Regions
+from .streamed import StreamedSums
 from .wall import length_to_wall
+from .workspace import Workspace
 
 SHORT_STEP, LONG_STEP = 0.05, 30  # in margins per spread of a column
 NEAR = 2e-3  # the decrement per row below which λ moves: margins then change by about 0.1
@@ -31,7 +34,8 @@ RENEWAL = 5  # steps after which a diagonal is formed anew
 IDLE = 12  # steps that should have lowered the decrement and did not, after which they are going nowhere
 HOPELESS = 2  # times the constant model's loss, which no condition is worth
 OVERSHOOTS = 4  # steps that may head above that, as the first ones do where most sigmoids are flat
-ROUGH_FROM = 100_000  # rows, from which single precision's errors in a gradient are far below the tolerance
+ROUGH_FROM = 100_000  # rows, from which single precision or a stale mean moves a gradient far less than the tolerance
+STEPS = 200  # a whole Hessian needs about ten, and a diagonal one some dozens
 UNKNOWN = np.empty(0)
 
 
@@ -42,6 +46,7 @@ class State(NamedTuple):
     lam: Array = UNKNOWN
     nu: Array = UNKNOWN
     curvature: Curvature | None = None
+    sums: SumsAtPoint | None = None  # the last that were evaluated
 
 
 class Descent:
@@ -51,11 +56,11 @@ class Descent:
 
     def __init__(self, program: Program, deadline: float, state: State | None = None, thinning: int = 1) -> None:
         self.program, self.deadline, self.orthants = program, deadline, Orthants(program)
-        work, terms = program.work, [program.target.term]
-        terms += [term for condition in program.conditions for term in condition.terms()]
+        work, terms = program.work, program.terms()
         if thinning > 1:
-            work, terms = work.thinned(thinning), [term.thinned(thinning) for term in terms]
-        self.sums, self.steps, self._overshoots = TermSums(work, terms, program.design.rows >= ROUGH_FROM), 0, 0
+            work, terms = Workspace(work.matrix.thinned(thinning)), [term.thinned(thinning) for term in terms]
+        rough, self.steps, self._overshoots = program.design.rows >= ROUGH_FROM, 0, 0
+        self.sums = (StreamedSums if rough and work.matrix.is_streamed else TermSums)(work, terms, rough)
         self._unit, self._hessian_cost = program.target.unit**2, _hessian_cost(program, thinning)
         lam, nu = np.zeros(self.sums.lams), np.zeros(sum(len(each.names) for each in program.conditions))
         state = state or State(program.constant)
@@ -64,6 +69,7 @@ class Descent:
             state.lam if len(state.lam) == len(lam) else lam,
             state.nu if len(state.nu) == len(nu) else nu,
             state.curvature,
+            state.sums,
         )
 
     @np.errstate(all="ignore")
@@ -96,7 +102,7 @@ class Descent:
             decrements.append(move.decrement)
             moves_lam = here.lam.any() or move.decrement < near
             lam, drift = here.regions.lam_after(move.step) if moves_lam else (here.lam, 0.0)
-            self.state = self.state._replace(nu=move.nu)
+            self.state = self.state._replace(nu=move.nu, sums=here.sums)
             if move.decrement + drift * self._unit < tolerance and self._is_short(here, move):
                 if here.beta[:-1].any() and not here.regions.are_reached(move.step):
                     return Termination.FAILED
@@ -107,8 +113,12 @@ class Descent:
             here = self._search(here, move, lam)
         return Termination.ITERATION_LIMIT
 
+    def step(self, stage: str, ended: Termination) -> Step:
+        """For the trace."""
+        return Step(stage, self.steps, "settled" if ended.is_solved else ended)
+
     def _evaluate(self, beta: Array, lam: Array) -> Iterate | None:
-        program, sums = self.program, self.sums.evaluate(beta, lam)
+        program, sums = self.program, self.sums.evaluate(beta, lam, self.state.sums)
         if not (np.isfinite(sums.values).all() and np.isfinite(sums.jacobian).all()):
             return None
         gradient = sums.jacobian[0, : len(beta)] + program.penalty_gradient(beta) - self.orthants.lasso * np.sign(beta)
@@ -210,7 +220,8 @@ class Descent:
         if isinstance(self.state.curvature.base, Diagonal):
             return None
         target = replace(self.program.target, rows=self.sums.terms[0].rows)
-        length = length_to_wall(target, here.sums.points, beyond.sums.points, move.decrement)
+        end, start = map(self.sums.work.points, (beyond.beta, here.beta))
+        length = length_to_wall(target, start, end, move.decrement)
         there = self._along(here, move, lam, length) if length else None
         if there:
             self.state, self.steps = State(there.beta, there.lam, move.nu, self.state.curvature), self.steps + 1

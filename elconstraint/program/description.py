@@ -103,6 +103,13 @@ class Program:
     def under(self, *conditions: Condition | None) -> "Program":
         return replace(self, conditions=tuple(each for each in conditions if each is not None))
 
+    def terms(self) -> list[Term]:
+        """The loss, and then the conditions' sums."""
+        return [self.target.term, *(term for condition in self.conditions for term in condition.terms())]
+
+    def points(self, beta: Array) -> Blocks[BlockMargins]:
+        return self.work.points(self.design.shifted(beta))
+
     def scores(self, beta: Array, score: Score = MARGIN) -> Blocks[Array]:
         """Each row's score. Under a selection rate, decisions are cut where this β selects that share."""
         if isinstance(score, Decision) and (cut := self.cut(beta)) is not None:
@@ -115,7 +122,7 @@ class Program:
 
     def loss(self, beta: Array) -> float:
         """Summed over the rows."""
-        return self.target.rows.sum(LossSum(self.target.loss).value, self.work.points(self.design.shifted(beta)))
+        return self.target.rows.sum(LossSum(self.target.loss).value, self.points(beta))
 
     def objective(self, beta: Array) -> float:
         return self.loss(beta) + self.penalty(beta)

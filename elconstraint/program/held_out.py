@@ -22,7 +22,7 @@ def held_out_margins(program: Program, beta: Array, moments: list[Moment], score
     """For a model that was fitted with these moments of `score` constrained."""
     if not beta[:-1].any():  # the constant model has learnt nothing from any row
         return program.scores(beta)
-    matrix, points = program.design.matrix, program.work.points(program.design.shifted(beta))
+    matrix, points = program.design.matrix, program.points(beta)
     rows = [moment.spanning.rows for moment in moments]
     of_loss = points.map(_loss_derivatives, program.target.rows, program.target.loss).keep()
     gradients, gram = matrix.sum(_sums, points, of_loss, score, *rows)

@@ -13,7 +13,7 @@ from ..checks import Observation
 from ..constraints.conditions import Box, Condition, Likelihood
 from ..el import Sample
 from ..fairness.moments import Moment
-from ..fairness.scores import Smooth
+from ..fairness.scores import BlockMargins, Smooth
 from .applied import AppliedConstraint
 
 # The band inside a bound in which decisions have landed on it, as a share of the room. A test's is kept between these
@@ -31,7 +31,7 @@ class Covariances(NamedTuple):
 class StandIn:
     """The constraint's region on a smooth score. Offsets are in standard errors, as they were at the first model."""
 
-    def __init__(self, applied: AppliedConstraint, region: Condition, margins: Blocks[Array]) -> None:
+    def __init__(self, applied: AppliedConstraint, region: Condition, margins: Blocks[BlockMargins]) -> None:
         self.applied, self.region = applied, region
         values, variance = self._smooth_covariances(margins, applied.stand_in)
         self.errors = np.sqrt(variance.diagonal()).clip(min=1e-12 * region.spreads) / region.sizes
@@ -45,7 +45,7 @@ class StandIn:
         return replace(self.region, score=self.applied.at_cut(cut).stand_in).moved(offset * self.errors)
 
     def read(
-        self, margins: Blocks[Array], observed: Observation, room_used: float, offset: Array | None, cut: float
+        self, margins: Blocks[BlockMargins], observed: Observation, room_used: float, offset: Array | None, cut: float
     ) -> Array:
         """Three rows: the offset, the smooth covariance as seen from it, and what that would be were it the true one.
 
@@ -87,8 +87,8 @@ class StandIn:
         share = min(room_used, 3 * reach(*true))  # T is infinite outside the hull
         return true.values * edge * share / max(reach(true.values, smooth.variance), 1e-300)
 
-    def _smooth_covariances(self, margins: Blocks[Array], score: Smooth) -> Covariances:
-        scores = margins.map(score).keep()
+    def _smooth_covariances(self, margins: Blocks[BlockMargins], score: Smooth) -> Covariances:
+        scores = margins.map(BlockMargins.score, score).keep()
         return self._covariances(lambda moment: moment.sample(scores))
 
     def _covariances(self, sample: Callable[[Moment], Blocks[Sample]]) -> Covariances:

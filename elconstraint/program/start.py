@@ -18,19 +18,17 @@ import numpy as np
 from ..base.blocks import Array
 from ..base.termination import Termination
 from ..constraints.conditions import Likelihood
+from ..constraints.terms import are_like
 from .curvature import Dense
-from .descent import Descent, State, by_condition
+from .descent import STEPS, Descent, State, by_condition
 from .description import Program
 from .outcome import Step
 from .reweighting import reweighted
+from .sample import ThinnedRows
 
-SAMPLE_ROWS = 25_000  # four times as many rows, or more, are first fitted on a sample
-ROWS_PER_COLUMN = 60  # in a sample, whose Hessian is then within about a quarter of the whole one
-LENDING_ROWS = 10  # of a sample in each column, for its Hessian to stand for all rows
 NEAR = 0.3  # how far T may be from its bound, as a share of it, for Wald's statistic to have stood for it
 NEIGHBOUR = 10  # by how much a start's T may exceed the bound for its λ to be used
 RESCALINGS = 5
-STEPS = 200  # a whole Hessian needs about ten, and a diagonal one some dozens
 
 
 class Guess(NamedTuple):
@@ -73,52 +71,45 @@ def rough_tolerance(program: Program) -> float:
 def prepared(program: Program, beta: Array | None, deadline: float) -> tuple[Descent, list[Step]]:
     """Steps that are ready to run on all rows: from `beta`, or else from a sample's answer or the constant model."""
     if beta is not None:
-        shifted, known = program.design.shifted(beta), program.work.descended
-        state = known or _warm(program, shifted, program.work.lent or State(shifted))
-        return Descent(program, deadline, state._replace(beta=shifted)), []
-    thinning = min(program.design.rows // max(SAMPLE_ROWS, ROWS_PER_COLUMN * len(program.ridge)), 20)
-    if thinning < 4:
+        return Descent(program, deadline, _resumed(program, program.design.shifted(beta))), []
+    sample = ThinnedRows(program, deadline)
+    if sample.thinning == 1:
         return Descent(program, deadline), []
-    sample = Descent(program, deadline, thinning=thinning)
-    # Sampling moves the answer by about this decrement, so more precision is of no use.
-    ended = sample.run(thinning * (len(program.ridge) + 10), STEPS)
-    state = _lent(sample, thinning) if ended.is_solved else None
-    return Descent(program, deadline, state), [_step("sample", sample, ended)]
-
-
-def _lent(sample: Descent, thinning: int) -> State:
-    """A sample's answer, with its Hessian there unless some column is too rare in it."""
-    curvature = sample.state.curvature
-    if curvature and isinstance(curvature.base, Dense):
-        rows = curvature.base.diagonal[:-1] / sample.program.design.encoding.scales**2 / thinning
-        if rows.min() < LENDING_ROWS:
-            return sample.state._replace(curvature=None)
-        sample.refresh(sample.here, whole=True)
-    return sample.state._replace(curvature=sample.state.curvature and sample.state.curvature._replace(moved=np.inf))
+    state, step = sample.solve()
+    return Descent(program, deadline, state), [step]
 
 
 @np.errstate(all="ignore")
-def _warm(program: Program, beta: Array, lent: State) -> State:
-    """A neighbour on a path is near the boundary, so its own λ is nearly right."""
+def _resumed(program: Program, beta: Array) -> State:
+    """With what earlier steps know. A neighbour on a path is near the boundary, so its own λ is nearly right."""
+    known, lent = program.work.descended, program.work.lent
+    if not (lent and np.array_equal(lent.beta, beta)):
+        lent = None
+    if known and not lent:
+        return known._replace(beta=beta)
     tests = [each for each in program.conditions if isinstance(each, Likelihood)] if beta[:-1].any() else []
-    guess = lent.lam if [len(each.names) for each in tests] == [len(lent.lam)] else None
-    solved = [each.solve(program.work.scores(beta, each.score), guess) for each in tests]
+    is_alike = lent and lent.sums and are_like(lent.sums.terms, program.terms())
+    if is_alike and lent.sums.statistic < sum(each.bound for each in tests) + NEIGHBOUR:
+        return lent
+    solved = [each.solve(program.work.scores(beta, each.score)) for each in tests]
     if not all(found.statistic < each.bound + NEIGHBOUR for found, each in zip(solved, tests, strict=True)):
-        return State(beta, curvature=lent.curvature)
-    return State(beta, np.concatenate([[], *(found.lam for found in solved)]), curvature=lent.curvature)
+        solved = []
+    return State(beta, np.concatenate([[], *(found.lam for found in solved)]), curvature=lent and lent.curvature)
 
 
-def advance(descent: Descent, trace: list[Step], stage: str) -> Termination:
-    """Run to near the optimum, and if it gets there, leave its state for the next steps in that workspace."""
-    ended = descent.run(rough_tolerance(descent.program), STEPS)
-    trace.append(_step(stage, descent, ended))
+def advance(descent: Descent, trace: list[Step], stage: str, is_trial: bool = False) -> Termination:
+    """Run to near the optimum, and if it gets there, leave its state for the next steps in that workspace.
+
+    For a trial on many rows, one step with a whole Hessian comes near enough from as far as a sample's answer.
+    """
+    tolerance, curvature = rough_tolerance(descent.program), descent.state.curvature
+    if is_trial and curvature and isinstance(curvature.base, Dense):
+        tolerance = max(tolerance, 2 * ThinnedRows(descent.program, descent.deadline).error)
+    ended = descent.run(tolerance, STEPS)
+    trace.append(descent.step(stage, ended))
     if ended.is_solved:
         descent.program.work.descended = descent.state
     return ended
-
-
-def _step(stage: str, descent: Descent, ended: Termination) -> Step:
-    return Step(stage, descent.steps, "settled" if ended.is_solved else ended)
 
 
 def _wald(program: Program, state: State, deadline: float, trace: list[Step]) -> tuple[Descent, bool]:

@@ -43,28 +43,25 @@ class GramCache:
 
 class Workspace:
     descended: Any = None  # the `descent.State` at which Newton steps last converged
-    lent: Any = None  # a neighbouring solve's `descended`, for steps that begin at its answer
+    lent: Any = None  # a neighbouring solve's, for steps that begin at its answer
     compiled: Any = None  # a solver's model, for the next program that differs only in its conditions
 
     def __init__(self, matrix: Blocks[Matrix]) -> None:
         self.matrix, self.grams = matrix, matrix.map(GramCache)
-        self._last: tuple[bytes, Blocks[BlockMargins]] | None = None
+        self.last: tuple[bytes, Blocks[BlockMargins]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workspace, (self.matrix,)
 
     def points(self, beta: Array) -> Blocks[BlockMargins]:
         """The margins. Those of the last β are kept, which saves a pass over the features."""
-        last = self._last
+        last = self.last
         if last is None or last[0] != beta.tobytes():
-            last = self._last = beta.tobytes(), self.matrix.map(_point, beta).keep()
+            last = self.last = beta.tobytes(), self.matrix.map(_point, beta).keep()
         return last[1]
 
     def scores(self, beta: Array, score: Score) -> Blocks[Array]:
         return self.points(beta).map(BlockMargins.score, score)
-
-    def thinned(self, step: int) -> "Workspace":
-        return Workspace(self.matrix.map(lambda block: block.take(np.arange(0, block.rows, step))).keep())
 
 
 def _point(matrix: Matrix, beta: Array) -> BlockMargins:

@@ -6,12 +6,10 @@ import numpy as np
 import pyomo.environ as pyo
 
 from ..base.termination import LimitReached, Termination
-from ..checks import Observation
 from ..constraints.conditions import Condition
 from ..fairness.moments import covariances
-from ..fairness.scores import MARGIN
+from ..fairness.scores import MARGIN, BlockMargins
 from ..nlp.ipopt import Ipopt
-from ..program.applied import AppliedConstraint
 from ..program.calibration import NO_MODEL, Calibration, Reading, Trial
 from ..program.outcome import Step
 from ..program.start import Guess
@@ -89,16 +87,13 @@ class CalibratedSolve:
         """At the variables' present values."""
         first, answer = self.blocks[0], (solution, conditions)
         if first.program is None or any(each.program is not first.program for each in self.blocks):
-            return Trial([each.margins.values(MARGIN).keep() for each in self.blocks], solution.cost, answer)
+            margins = [each.margins.values(MARGIN).map(BlockMargins).keep() for each in self.blocks]
+            return Trial(margins, solution.cost, answer)
         beta = np.array([pyo.value(each) for each in first.margins.coefficients], dtype=float)
         return Trial.of(first.program, self.applied, beta, answer)._replace(objective=solution.cost)
 
     def _read(self, trial: Trial) -> Reading:
         return Calibration(self.applied, trial).free
-
-    def _observed(self, trial: Trial) -> list[tuple[AppliedConstraint, Observation]]:
-        parts = zip(self.applied, trial.judged or trial.margins, strict=True)
-        return [(each, each.observe_scores(z.map(each.at_cut(trial.cut).score).keep())) for each, z in parts]
 
     def _or_start(self, best: Trial | None) -> Trial | None:
         """The user's start, which the variables hold, if it is feasible and clearly better."""
@@ -116,13 +111,15 @@ class CalibratedSolve:
         """A block that was switched off gets a stand-in around the answer's own covariances, where it is slack."""
         solution, conditions = trial.answer
         solution.load_values()
-        for k, (fairness, (applied, observed)) in enumerate(zip(self.blocks, self._observed(trial), strict=True)):
+        parts = zip(self.blocks, self.applied, trial.observe(self.applied), strict=True)
+        for k, (fairness, applied, observed) in enumerate(parts):
             stand_in = applied.at_cut(trial.cut).stand_in
             region = None if conditions[k] else applied.constraint.region(observed, stand_in)
             if region is None:
                 fairness.set_condition(conditions[k])
                 continue
-            fairness.set_condition(region.moved(covariances(region.moments, trial.margins[k].map(stand_in))))
+            scores = trial.margins[k].map(BlockMargins.score, stand_in)
+            fairness.set_condition(region.moved(covariances(region.moments, scores)))
             prices = np.zeros(1 if fairness.lam else len(fairness.rows))
             fairness.apply_guess(Guess(np.zeros(len(fairness.lam)), prices))
             solution = solution.with_slack_block(fairness)
