@@ -1,6 +1,7 @@
 """Small symmetric matrices that may be singular, handled so that their columns' units do not matter."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky, lapack
@@ -9,6 +10,14 @@ from .blocks import Array
 
 MANY_COLUMNS = 12  # from which Cholesky's factor is tried first, being ten times faster than eigenvectors
 DEPENDENT = 1e-11  # a column is redundant when the others leave this share of its variance
+
+
+def inner(few: Any, others: Any) -> Array:
+    """few @ others.T, for long rows. BLAS repacks both for a matrix product, which two rows do not repay."""
+    is_dense = isinstance(few, np.ndarray) and isinstance(others, np.ndarray)
+    if is_dense and len(few) == 2 and few.dtype == others.dtype:
+        return np.array([others @ row for row in few])
+    return few @ others.T
 
 
 def unit_diagonal(matrix: Array) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..base.blocks import Array, Blocks, every, weighted
 from ..base.coded import minus_outer
+from ..base.linalg import inner
 from ..el import pseudo_log
 from ..fairness.moments import MomentRows
 from ..fairness.scores import BlockMargins, Smooth
@@ -77,8 +78,12 @@ class LikelihoodSums:
 
     def first(self, rows: MomentRows, point: BlockMargins, r: Array, lam: Array) -> FirstDerivatives:
         """A row adds 2·log and g·d₁. Their slopes are 2b·d₁ and a·d₁ + g·b·d₂ in r, and 2g·d₁ and gg'·d₂ in λ."""
-        a, b, g = rows.columns, np.dot(lam, rows.columns), self._residuals(rows, r)
-        log, d1, d2 = pseudo_log(1 + np.dot(lam, g), self.size, rows.counts)
+        a, g = rows.columns, self._residuals(rows, r)
+        if not lam.any():  # as in all long steps, where the following comes to less
+            counted = weighted(g, rows.counts)
+            equation, slopes = counted.sum(axis=1), np.vstack([np.zeros_like(r), weighted(a, rows.counts)])
+            return FirstDerivatives(np.append(0, equation), slopes, np.vstack([2 * equation, -inner(counted, g)]))
+        b, (log, d1, d2) = np.dot(lam, a), pseudo_log(1 + np.dot(lam, g), self.size, rows.counts)
         equation, bend = g @ d1, b * d2
         slopes = a * (d1 + r * bend)  # with g written out, this takes one product with the columns
         if self.offset is not None:
@@ -86,7 +91,7 @@ class LikelihoodSums:
         return FirstDerivatives(
             np.append(2 * log, equation),
             np.vstack([2 * b * d1, slopes]),
-            np.vstack([2 * equation, (g * d2) @ g.T]),
+            np.vstack([2 * equation, inner(g * d2, g)]),
         )
 
     def second(

@@ -142,7 +142,7 @@ class Encoding:
             start += len(own)
         return spans
 
-    @property
+    @cached_property
     def scales(self) -> Array:
         """The unit of each encoded column. Ramps and indicators run from 0 to 1."""
         scales = np.ones(len(self.names))

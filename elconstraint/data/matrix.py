@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..base.blocks import Array
 from ..base.forks import cached_property
+from ..base.linalg import inner
 
 MAX_DENSE_WIDTH = 5_000  # columns up to which a width × width matrix may be formed: 200 MB
 BUNDLE_CELLS = 256
@@ -99,10 +100,7 @@ class Matrix:
         """vectors · X, for several vectors in one reading of X. With `rough`, in the precision that X has."""
         ones = vectors.sum(axis=1, keepdims=True)
         is_single = rough and self._is_single and isinstance(vectors, np.ndarray)
-        cast = vectors.astype(np.float32) if is_single else vectors
-        is_pair = len(vectors) == 2 and isinstance(cast, np.ndarray) and cast.dtype == self.numbers.dtype
-        one_by_one = is_pair and isinstance(self.numbers, np.ndarray)  # BLAS packs X first, which two do not repay
-        product = np.array([vector @ self.numbers for vector in cast]) if one_by_one else cast @ self.numbers
+        product = inner(vectors.astype(np.float32) if is_single else vectors, self.numbers.T)
         return np.hstack([product, *self._category_sums(vectors), ones])
 
     def gram(self, weights: Array, precision: type = np.float64) -> Array:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..base.blocks import Array, Blocks, total
 from ..base.errors import Argument, InputError, Place, listing, unknown
@@ -144,7 +145,7 @@ def _tally(table: Table, name: str, as_groups: bool) -> dict[Any, float]:
     if not (isinstance(column, Factor) or as_groups):
         for part in (column[:200], column):  # the first rows usually settle it
             present = part[~np.isnan(part)]
-            if (present != np.round(present)).any() or len(np.unique(present)) > MOST_CODES:
+            if (present != np.round(present)).any() or len(pd.unique(present)) > MOST_CODES:
                 return {...: 1}
     return table.tally(name)
 

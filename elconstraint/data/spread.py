@@ -14,7 +14,7 @@ from .codes import far_values
 from .matrix import column_of
 from .sampling import SAMPLE_ROWS, choose_rows
 
-AT_ONCE = 8  # columns that one thread sorts, which is a cache line of each row
+AT_ONCE = 10  # columns that one thread sorts, at most: about a cache line of each row
 FEW = 30  # a sample with fewer values off the median says too little of the spread
 
 
@@ -61,15 +61,16 @@ def pool(parts: Sequence[Distribution]) -> Distribution:
 
 def column_distributions(matrix: Any, weights: Array | None) -> Iterator[Distribution]:
     if not sparse.issparse(matrix):
+        parts = np.array_split(matrix.T, max(math.ceil(matrix.shape[1] / AT_ONCE), 1))
 
         def of_some(k: int) -> list[Distribution]:
-            columns = matrix[:, k * AT_ONCE : (k + 1) * AT_ONCE].T.copy()
+            columns = parts[k].copy()
             if weights is not None:
                 return [distribution(column, weights) for column in columns]
             columns.sort()  # in one call, during which other threads can run
             return list(map(_counted, columns))
 
-        yield from chain.from_iterable(in_order(of_some, math.ceil(matrix.shape[1] / AT_ONCE), list))
+        yield from chain.from_iterable(in_order(of_some, len(parts), list))
         return
     matrix, everyone = matrix.tocsc(), total(weights, matrix.shape[0])
     for start, stop in pairwise(matrix.indptr):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.blocks import Array, Blocks, sum_of_logs, total, weighted
-from ..base.linalg import solve_semidefinite
+from ..base.linalg import inner, solve_semidefinite
 
 MAX_STEPS = 100
 
@@ -54,7 +54,7 @@ def _dual_sums(sample: Sample, lam: Array, size: float) -> tuple[float, Array, A
     g, _, counts = sample
     tilt = np.dot(lam, g)
     log, slope, curvature = pseudo_log(1 + tilt, size, counts)
-    return log, g @ slope, -((g * curvature) @ g.T), int(np.count_nonzero(weighted(tilt, counts) < 0))
+    return log, g @ slope, -inner(g * curvature, g), int(np.count_nonzero(weighted(tilt, counts) < 0))
 
 
 def solve_multiplier(sample: Blocks[Sample], size: float, start: Array) -> Multiplier:
