@@ -133,7 +133,8 @@ class Calibration:
             if idle == PATIENCE:
                 if any(each.passes for each in readings):
                     break
-                self._aim, idle, since = 0.85 * self._aim, 0, len(readings)
+                nearest = max(each.stretch for each in readings[since:])  # a near miss needs only a little more
+                self._aim, idle, since = self._aim * float(np.clip(nearest, 0.85, 0.98)), 0, len(readings)
             self._position = self._mixed(readings[-MEMORY:])
         return self._halve(solve, readings)
 

@@ -103,7 +103,7 @@ def advance(descent: Descent, trace: list[Step], stage: str, is_trial: bool = Fa
     For a trial on many rows, one step with a whole Hessian comes near enough from as far as a sample's answer.
     """
     tolerance, curvature = rough_tolerance(descent.program), descent.state.curvature
-    if is_trial and curvature and isinstance(curvature.base, Dense):
+    if is_trial and len(descent.state.nu) <= 1 and curvature and isinstance(curvature.base, Dense):
         tolerance = max(tolerance, 2 * ThinnedRows(descent.program, descent.deadline).error)
     ended = descent.run(tolerance, STEPS)
     trace.append(descent.step(stage, ended))
