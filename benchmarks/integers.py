@@ -20,7 +20,7 @@ from integer_models import scorecard, shortlist
 def against_enumeration(problems: int) -> None:
     for build in (scorecard, shortlist):
         misses = []
-        for seed in range(100, 100 + problems):  # the tests and the solver's settings have seen none of these
+        for seed in range(200, 200 + problems):  # the tests and the solver's settings have seen none of these
             model, best = build(seed)
             solved = pyo.check_optimal_termination(pyo.SolverFactory("elconstraint").solve(model))
             if solved != (best is not None) or (solved and abs(pyo.value(model.cost) - best) > 1e-6):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -100,7 +101,10 @@ def test_a_limit_does_not_lose_a_feasible_start(limit):
     )
 
 
-@pytest.mark.parametrize(("build", "seed"), [(build, seed) for build in (scorecard, shortlist) for seed in range(10)])
+ENDING_AT_THE_TIP = [(scorecard, 116), (scorecard, 124)]  # where the tree alone can settle for the constant model
+
+
+@pytest.mark.parametrize(("build", "seed"), [*product((scorecard, shortlist), range(10)), *ENDING_AT_THE_TIP])
 def test_integer_models_equal_enumeration(build, seed):
     model, best = build(seed)
     results = solve(model)

@@ -30,7 +30,7 @@ AMOUNT = (
     rf"(?P<number>[-+−]?[.,]?\d(?:[\d.,'’{SPACES}]*\d)?[.,]?(?:[eE][-+]?\d+)?)[{SPACES}]*"
     r"(?P<after>(?:[%‰\p{Sc}]|[°/]?\pL[\pL²³/.]*\d?(?: \pL+\.?)?)?)(?P<close>\)?)$"
 )
-STARTS_AS_NUMBER = re.compile(r"\W*([A-Z]{1,2}\$|[A-Z]{3} )?\W*(\d|[iI]nf(inity)?$)")
+STARTS_AS_NUMBER = re.compile(r"\W*([A-Z]{1,2}\$|[A-Z]{3} )?\W*(\d(?!\d*_)|[iI]nf(inity)?$)")
 CODE = re.compile(r"\d+[A-Z]+\d?")  # such as seat 12B
 AS_CODES = ("name the column under ", Argument("categorical"), " if it holds codes.")
 

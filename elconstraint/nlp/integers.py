@@ -3,10 +3,14 @@
 - the continuous relaxation, by the usual stages, which keeps the root of the tree away from the cone's tip;
 - branch and bound;
 - second look: (8) is not convex, so a node's optimum may be a false bound. A small tree is searched again, with slack;
+- neighbours: for the same reason, points a step or two from the best and from the rounded relaxation are tried;
 - whole numbers fixed: the rest is solved again, which verifies the tests and gives the multipliers.
 """
 
+import time
+from collections.abc import Iterator
 from copy import copy
+from itertools import combinations_with_replacement, islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -23,6 +27,7 @@ from .search import FEASIBLE, SOLVED, Search
 
 SMALL_TREE = 2000  # IPOPT's iterations, which take a second or two
 MORE_NODES = 200  # about as much work again
+FEW_INTEGERS = 16  # whose neighbours are at most some hundreds
 GRACE = 1.0  # seconds past the time limit in which the best point is verified
 PROVED = "Every branch was closed, which proves a global optimum only if the model is convex."
 BEST_SO_FAR = "The variables hold the best feasible point found."
@@ -46,6 +51,8 @@ def solve_with_integers(
         tree = branch_and_bound(problem, x, options, deadline, engine.tee)
         trace.append(Step("branch and bound", tree.iterations, tree.message))
         points = [tree.x, *second_look(problem, root, tree, options, deadline, trace)]
+        if problem.tests and tree.termination == root.termination == SOLVED and whole.sum() <= FEW_INTEGERS:
+            points += better_neighbours(problem, engine, points[-1], np.where(whole, root.x.round(), root.x), trace)
     engine = copy(engine)
     engine.deadline += GRACE
     points = [x for x in (*points, starts.own) if x is not None and np.abs(x - x.round())[whole].max() < FEASIBLE]
@@ -74,6 +81,26 @@ def second_look(
     again = branch_and_bound(problem, root.x, slack | options, deadline, tee=False)
     trace.append(Step("second look", again.iterations, again.message))
     return [again.x] if problem.objective(again.x) < best - FEASIBLE else []
+
+
+def better_neighbours(problem: Scaled, engine: Ipopt, best: Array, rounded: Array, trace: list[Step]) -> list[Array]:
+    """A feasible point that is better than `best`, if steps of one in up to two variables lead to any."""
+    units = np.eye(len(best))[problem.functions.integer]
+    moves = np.unique([a + b for a, b in combinations_with_replacement([0 * best, *units, *-units], 2)], axis=0)
+    search, found, centres = Search(problem, engine), [best], [rounded, best]
+
+    def in_time(points: Array) -> Iterator[Array]:
+        return takewhile(lambda _: time.monotonic() < engine.deadline, points)
+
+    while centres:
+        near = np.vstack([centre + moves for centre in centres])
+        near = near[np.abs(near - near.clip(*problem.bounds)).max(axis=1) < FEASIBLE]
+        costs = np.array([problem.objective(x) for x in in_time(near)])
+        better = np.argsort(costs)[: np.count_nonzero(costs < problem.objective(found[-1]) - FEASIBLE)]
+        centres = [*islice((x for x, is_feasible in map(search.completed, in_time(near[better])) if is_feasible), 1)]
+        found += centres
+    trace.append(Step("neighbours", len(found) - 1))
+    return found[1:][-1:]
 
 
 def _with_integers_fixed(problem: Scaled, engine: Ipopt, x: Array, trace: list[Step]) -> Run | None:
