@@ -67,19 +67,19 @@ class _SerialBlas:
                 self._forget_callers()
 
 
-_serial = _SerialBlas()
+serial_blas = _SerialBlas()
 
 
 def blas_for(width: int) -> AbstractContextManager[Any]:
     """The BLAS threads that suit a solve with this many variables."""
-    return _serial if width < WIDE else nullcontext()
+    return serial_blas if width < WIDE else nullcontext()
 
 
 def in_order(task: Callable[[int], R], count: int, consume: Callable[[Iterator[R]], C]) -> C:
     """`consume` sees task(0), task(1), … in that order whatever the threads do, so a sum always rounds alike."""
     if count < FEWEST_TASKS or _is_in_pool.get():
         return consume(map(task, range(count)))
-    with _serial as threads:
+    with serial_blas as threads:
         if threads == 1:
             return consume(map(task, range(count)))
         context = copy_context()  # carries np.errstate

@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, cholesky
 from scipy.linalg.blas import dtrsm
 from scipy.optimize import LbfgsInvHessProduct
 
 from ..base.blocks import Array
 from ..base.linalg import unit_diagonal
+from ..base.threads import serial_blas
 
 PAIRS = 20  # of a step and its change in the gradient
 PAIRS_ON_DENSE = 8  # a whole Hessian has less to learn, and its steps are cheaper
@@ -25,9 +25,14 @@ def damped_root(hessian: Array) -> Array | None:
     correlation, scale = unit_diagonal(hessian)
     for damping in DAMPINGS if np.isfinite(scale).all() else ():
         correlation[np.diag_indices_from(correlation)] += damping
-        with suppress(LinAlgError):
-            return cholesky(correlation.T, check_finite=False) * scale
+        with suppress(np.linalg.LinAlgError):
+            return np.linalg.cholesky(correlation).T * scale
     return None
+
+
+def _solved(root: Array | None, vectors: Array, transposed: bool) -> Array:
+    with serial_blas:  # SciPy may have a BLAS of its own, whose waiting threads would slow NumPy's next product
+        return dtrsm(1.0, root, vectors.T, trans_a=transposed).T
 
 
 class Dense:
@@ -48,10 +53,10 @@ class Dense:
         return steps @ np.transpose(self.root(free))  # type: ignore[arg-type]
 
     def whiten_gradients(self, gradients: Array, free: Array) -> Array:
-        return dtrsm(1.0, self.root(free), gradients.T, trans_a=1).T
+        return _solved(self.root(free), gradients, transposed=True)
 
     def restore_steps(self, whitened: Array, free: Array) -> Array:
-        return dtrsm(1.0, self.root(free), whitened.T).T
+        return _solved(self.root(free), whitened, transposed=False)
 
 
 class Diagonal:
