@@ -2,6 +2,7 @@ import os
 import threading
 from itertools import pairwise
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -71,6 +72,67 @@ def test_features_that_fit_in_memory_are_read_twice(client, table, tmp_path, mon
     spread = dd.from_delayed([delayed(read)(at, table.iloc[at : at + 1500]) for at in (0, 1500)], meta=table.iloc[:0])
     result = elc.Problem(spread, "y", sensitive_features="group").solve()
     assert result.ok and (len((tmp_path / "0").read_text()) <= 2) == fits
+
+
+@pytest.fixture
+def streamed(monkeypatch):
+    """Turns a table into one that is read anew on each pass, and gives the list that counts those passes."""
+    monkeypatch.setattr("elconstraint.data.partitioned.KEPT_SHARE", 0)
+
+    def stream(table):
+        passes, size = [], len(table) // 4 + 1
+
+        def read(start):
+            passes.extend([start] * (start == 0))
+            return table.iloc[start : start + size]
+
+        return dd.from_map(read, range(0, len(table), size), meta=table[:0]), passes
+
+    with dask.config.set(scheduler="sync"):
+        yield stream
+
+
+def many_rows(rows):
+    X, y, group = biased(rows=rows, width=6)
+    return pd.DataFrame(X).add_prefix("x").assign(y=y, group=group)
+
+
+@pytest.mark.parametrize(("score", "most"), [(None, 13), ("probability", 8)])
+def test_features_beyond_memory_are_read_a_few_times(streamed, score, most):
+    table, constraint = many_rows(500_000), elc.EmpiricalLikelihood(score=score)
+    spread, passes = streamed(table)
+    ours, local = (
+        elc.Problem(each, "y", sensitive_features="group", constraints=constraint).solve() for each in (spread, table)
+    )
+    assert ours.ok and len(passes) <= most and ours.loss == pytest.approx(local.loss, abs=1e-7 if score else 1e-4)
+    scores = ours.predict_proba(table)[:, 1] if score else ours.predict(table).astype(float)
+    assert 0.05 <= elc.covariance_test(scores, table["group"]).p_value < 0.2
+
+
+@pytest.mark.parametrize("score", ["probability", "margin"])
+def test_a_stale_mean_does_not_move_the_optimum_for_a_rare_group(streamed, score):
+    """Its λ is large, so there the mean matters to the gradient."""
+    table = many_rows(100_000).sort_values("y", ignore_index=True)
+    table["group"] = table["group"].astype(int).mask(table["x0"].rank().between(97_000, 97_040), 2)
+    constraint = elc.EmpiricalLikelihood(criterion="equalized_odds", score=score)
+    ours, local = (
+        elc.Problem(each, "y", sensitive_features="group", constraints=constraint).solve(solver)
+        for each, solver in ((streamed(table)[0], "newton"), (table, "ipopt"))
+    )
+    assert ours.ok and ours.objective == pytest.approx(local.objective, abs=1e-7)
+
+
+def test_repeats_are_found_in_features_beyond_memory(streamed):
+    table = many_rows(5000)
+    result = elc.Problem(streamed(table.assign(copy=1 - table["group"]))[0], "y", sensitive_features="group").solve()
+    assert result.ok and "copy" not in result.coef
+    with pytest.raises(elc.InputError, match="'leak'.*repeats the label"):
+        elc.Problem(streamed(table.assign(leak=2 * table["y"]))[0], "y", sensitive_features="group")
+    nearly = table.assign(hint=table["y"].mask(table.index == 7, 1 - table["y"]))  # a copy in every row sampled
+    assert "hint" in elc.Problem(streamed(nearly)[0], "y", sensitive_features="group").solve().coef
+    rare = table.assign(group=table["group"].astype(int).mask(table.index % 100 == 7, 2))  # and this one is in none
+    problem = elc.Problem(streamed(rare.assign(flag=rare["group"] == 2))[0], "y", sensitive_features="group")
+    assert problem.data.repeats == {"flag": "group"}
 
 
 def test_bad_rows_on_a_worker_are_named(client, table):

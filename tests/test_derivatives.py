@@ -11,7 +11,11 @@ from support import biased
 
 import elconstraint as elc
 import elconstraint.pyomo as elp
+from elconstraint.base.blocks import sum_of_logs, weighted
 from elconstraint.data.matrix import Matrix
+from elconstraint.fairness.moments import MomentRows
+from elconstraint.fairness.scores import BlockMargins
+from elconstraint.program.losses import LOGISTIC, LossSum
 from elconstraint.program.workspace import GramCache
 from elconstraint.pyomo.compiled import CompiledModel
 
@@ -98,6 +102,16 @@ def test_matrix_products(seed, widths, density):
     np.testing.assert_allclose(matrix.left_times(vectors), vectors @ full, atol=1e-10)
     np.testing.assert_allclose(matrix.gram(vectors[0]), (full.T * vectors[0]) @ full, atol=1e-10)
     np.testing.assert_array_equal(matrix.explicit().toarray(), full[:, :-1])
+
+
+@given(seeds, st.integers(0, 70), st.sampled_from([1e-3, 1, 30, 1e4]), st.booleans())
+def test_sums_that_share_logarithms_equal_plain_ones(seed, rows, spread, is_weighted):
+    rng = np.random.default_rng(seed)
+    z, y, mass = spread * rng.normal(size=rows), rng.integers(0, 2, rows), rng.random(rows) if is_weighted else None
+    loss = LossSum(LOGISTIC).value(MomentRows(y[None], mass, None), BlockMargins(z))
+    assert loss == pytest.approx(weighted(np.logaddexp(0, (1 - 2 * y) * z), mass).sum(), rel=1e-12, abs=1e-12)
+    logs = z.clip(-41, 700)
+    assert sum_of_logs(np.exp(logs), mass) == pytest.approx(weighted(logs, mass).sum(), rel=1e-12, abs=1e-11)
 
 
 def test_a_reused_gram_matrix_follows_the_rows_that_moved():

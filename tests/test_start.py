@@ -50,6 +50,26 @@ def test_a_sample_takes_the_long_steps_and_lends_its_hessian(rows_multiplied):
     assert sum(rows_multiplied["gram"]) < len(y) and sum(rows_multiplied["left_times"]) < 7.5 * len(y)
 
 
+def test_a_sample_takes_the_long_steps_of_a_calibration_too(rows_multiplied):
+    X, y, group = biased(rows=250_000, width=40)
+    result = elc.Problem(X, y, sensitive_features=group).solve()
+    assert result.ok and sum(rows_multiplied["gram"]) < len(y) and sum(rows_multiplied["left_times"]) < 13 * len(y)
+    assert 0.05 <= elc.covariance_test(result.predict(X).astype(float), group).p_value < 0.2
+
+
+@pytest.mark.parametrize("first", [0.1, 1e-12])
+def test_a_path_goes_on_from_its_neighbour_to_the_same_optimum(rows_multiplied, first):
+    X, y, group = biased(rows=20_000, width=8)
+    problem = elc.Problem(
+        X, y, sensitive_features=group, constraints=elc.EmpiricalLikelihood(first, score="probability")
+    )
+    neighbour, problem = problem.solve(), problem.with_constraints(PROBABILITIES)
+    rows_multiplied["left_times"].clear()
+    warm = problem.solve(start=neighbour)
+    assert first < 0.1 or len(rows_multiplied["left_times"]) == warm.iterations  # none at the start
+    assert warm.ok and warm.objective == pytest.approx(problem.solve("slsqp").objective, abs=1e-7)
+
+
 def test_single_precision_features_give_the_same_answer():
     X, y, group = biased(rows=110_000, width=8)
     X = (X + 20 + 50 * X[:, :1]).astype(np.float32)  # off centre and nearly collinear

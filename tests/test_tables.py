@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 
 import elconstraint as elc
@@ -183,6 +185,20 @@ def test_sparse_quantiles_depend_on_neither_order_nor_cuts():
         for blocks in ([values], [turned[:999], turned[999:]])
     )
     assert whole == cut
+
+
+CELLS = st.sampled_from([0.0, -0.0, 1.0, 2.5, np.nan, np.inf, -np.inf]) | st.floats(-1e6, 1e6)
+
+
+@given(st.lists(CELLS, min_size=1, max_size=40))
+def test_a_columns_median_and_gaps_are_numpys(cells):
+    values = np.array(cells)
+    finite = values[np.isfinite(values)]
+    for weights in (None, np.full(len(values), 0.1)):
+        (spread,) = measure_columns(Blocks([values[:, None]]), Blocks([weights]), len(values))
+        assert spread.median == (np.median(finite) if len(finite) else 0)
+        assert (spread.gaps, spread.infinite) == (np.isnan(values).sum(), np.isinf(values).sum())
+        assert spread.sample.values.tolist() == np.unique(finite).tolist()
 
 
 def many_rows(kind, rows=150_130):

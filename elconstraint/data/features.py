@@ -206,10 +206,12 @@ def _without_small_cells(
     So a few gaps get no indicator, and a column in which only a few differ from the rest is left out.
     """
 
-    def is_lopsided(mass: Array) -> bool:
+    def is_doubtful(feature: Numeric, mass: Array) -> bool:
+        if feature.missing:
+            return counts is not None or feature.missing < min_rows
         return may_drop and len(mass) > 1 and mass.max() > 0.8 * mass.sum()
 
-    medians = {j: f.median for j, f in enumerate(numeric) if f.missing or is_lopsided(spreads[j].sample.mass)}
+    medians = {j: f.median for j, f in enumerate(numeric) if is_doubtful(f, spreads[j].sample.mass)}
 
     def count(block: Any, each: Array | None) -> Array:
         people = np.zeros((len(medians), 2))

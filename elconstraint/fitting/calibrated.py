@@ -7,8 +7,9 @@ import numpy as np
 from ..base.blocks import Array, weighted
 from ..base.termination import LimitReached, Termination
 from ..constraints.conditions import Condition
+from ..fairness.bases import Indicators
 from ..fairness.scores import Decision
-from ..program import Outcome
+from ..program import Outcome, Program
 from ..program.applied import AppliedConstraint
 from ..program.calibration import NO_MODEL, ROUNDS, Calibration, Trial
 from ..program.outcome import Step
@@ -48,6 +49,7 @@ class CalibratedFit:
         self.may_retreat = may_retreat
         self.visited: list[Array] = []
         self.free = self.program.constant  # the model without `calibrated`, once it has been found
+        self.free_gaps: list[float] = []  # its `largest_gap` under each
 
     def run(self, start: Array | None) -> Outcome:
         try:
@@ -69,7 +71,9 @@ class CalibratedFit:
             self.free = free.beta
             if calibration.free.passes:
                 return free
-        meagre = MEAGRE * self._gain(self.free) if program.target.loss.classifies else 0.0  # its margins are at hand
+        # While the free model's margins are at hand:
+        meagre = MEAGRE * self._gain(self.free) if program.target.loss.classifies else 0.0
+        self.free_gaps = [largest_gap(program, each, self.free) for each in self.calibrated]
         if start is not None:
             calibration.begin_near(self._trial(start))
         hopeless = program.smooth and not self._rehearse(calibration)
@@ -152,3 +156,12 @@ class CalibratedFit:
     def _check_clock(self) -> None:
         if outcome := self.fitter.out_of_time():
             raise LimitReached(outcome)
+
+
+def largest_gap(program: Program, applied: AppliedConstraint, beta: Array) -> float:
+    """0 where the constraint does not compare several rates of decisions between groups."""
+    grouped = all(isinstance(basis, Indicators) for moment in applied.moments for basis in moment.bases)
+    several = sum(len(moment.names) for moment in applied.moments) > 1
+    if not (grouped and several and isinstance(applied.score, Decision)) or applied.held_out:
+        return 0.0
+    return float(max(np.ptp(each.means) for each in applied.observe(program, beta).group_means))

@@ -2,17 +2,13 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..base.blocks import Array
 from ..base.termination import Termination
 from ..constraints import TargetGap
 from ..constraints.conditions import Condition
-from ..fairness.bases import Indicators
-from ..fairness.scores import Decision
-from ..program import Outcome, Program
+from ..program import Outcome
 from ..program.applied import AppliedConstraint
-from .calibrated import CalibratedFit
+from .calibrated import CalibratedFit, largest_gap
 from .fitter import Fitter
 
 NARROWER = 0.98  # the share of the unconstrained gap that is allowed, since that model is known only roughly
@@ -40,9 +36,8 @@ def _without_widening(
     if outcome.beta is None or outcome.termination != Termination.LOCALLY_OPTIMAL or outcome.beta is fit.free:
         return outcome
     program, caps = fitter.program, []
-    for each in calibrated:
-        before = _largest_gap(program, each, fit.free)
-        if 0 < before < 1 and _largest_gap(program, each, outcome.beta) > before:
+    for each, before in zip(calibrated, fit.free_gaps, strict=True):
+        if 0 < before < 1 and largest_gap(program, each, outcome.beta) > before:
             caps.append(each._replace(constraint=TargetGap(NARROWER * before, each.constraint.criterion)))
     if not caps:
         return outcome
@@ -51,12 +46,3 @@ def _without_widening(
         return outcome
     free, first, second = map(program.objective, (fit.free, outcome.beta, capped.beta))
     return capped if second - free <= AFFORDABLE * (first - free) else outcome
-
-
-def _largest_gap(program: Program, applied: AppliedConstraint, beta: Array) -> float:
-    """0 where the constraint does not compare several rates of decisions between groups."""
-    grouped = all(isinstance(basis, Indicators) for moment in applied.moments for basis in moment.bases)
-    several = sum(len(moment.names) for moment in applied.moments) > 1
-    if not (grouped and several and isinstance(applied.score, Decision)) or applied.held_out:
-        return 0.0
-    return float(max(np.ptp(each.means) for each in applied.observe(program, beta).group_means))

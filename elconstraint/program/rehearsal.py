@@ -26,7 +26,7 @@ class Rehearsal:
         descent, trace = prepared(program, self.beta, self.deadline)
         sample = ThinnedRows(program, self.deadline)
         if self._is_free and sample.thinning > 1:
-            descent, self._is_free = Descent(program, self.deadline, sample.leap(descent.state)[0]), False
+            descent, self._is_free = Descent(program, self.deadline, sample.leap(descent.state)), False
         ended = advance(descent, trace, "descent", is_trial=True)
         beta = program.design.shifted(descent.state.beta, -1)
         if ended.is_solved and isinstance(descent.sums, StreamedSums):  # the next steps' sums come with the margins

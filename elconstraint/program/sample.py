@@ -29,17 +29,16 @@ class ThinnedRows:
         descent, ended = self._run(self.program, None, self.error)
         return self._lent(descent) if ended.is_solved else None, descent.step("sample", ended)
 
-    def leap(self, free: State) -> tuple[State, Step]:
+    def leap(self, free: State) -> State:
         """The optimum of all rows without conditions, moved as these move the sample's own."""
         before, ended = self._run(self.program.under(), free, self.error / FINER)
         if not ended.is_solved:
-            return free, before.step("sample", ended)
+            return free
         after, ended = self._run(self.program, before.state, self.error / FINER)
-        if ended.is_solved:
-            moved = self._lent(after)
-            beta = free.beta + after.state.beta - before.state.beta
-            free = moved._replace(beta=beta, curvature=moved.curvature or free.curvature)
-        return free, after.step("sample", ended)
+        if not ended.is_solved:
+            return free
+        moved, beta = self._lent(after), free.beta + after.state.beta - before.state.beta
+        return moved._replace(beta=beta, curvature=moved.curvature or free.curvature)
 
     def _run(self, program: Program, state: State | None, tolerance: float) -> tuple[Descent, Termination]:
         descent = Descent(program, self.deadline, state, self.thinning)

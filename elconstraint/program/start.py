@@ -100,7 +100,8 @@ def _resumed(program: Program, beta: Array) -> State:
 def advance(descent: Descent, trace: list[Step], stage: str, is_trial: bool = False) -> Termination:
     """Run to near the optimum, and if it gets there, leave its state for the next steps in that workspace.
 
-    For a trial on many rows, one step with a whole Hessian comes near enough from as far as a sample's answer.
+    For a trial on many rows, one step with a whole Hessian comes near enough from as far as a sample's answer. Not so
+    with several sums: the calibration would then land where the sample, and so the order of the rows, sent it.
     """
     tolerance, curvature = rough_tolerance(descent.program), descent.state.curvature
     if is_trial and len(descent.state.nu) <= 1 and curvature and isinstance(curvature.base, Dense):
