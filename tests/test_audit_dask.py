@@ -62,7 +62,7 @@ def test_only_sums_come_back(table, monkeypatch, sensitive, columns):
     def watched(method):
         def call(blocks, function, *args):
             answer = method(blocks, function, *args)
-            if function.__name__ != "sampled":  # a bounded sample of a quantity or score gives its quantiles
+            if function.__name__ != "sample_columns":  # a bounded sample of a quantity or score gives its quantiles
                 sizes.append(sizeof(answer))
             return answer
 

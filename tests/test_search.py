@@ -1,5 +1,7 @@
 """Each stage of the search, on a problem that ends worse without it."""
 
+from itertools import permutations
+
 import numpy as np
 import pyomo.environ as pyo
 import pytest
@@ -131,9 +133,11 @@ def test_own_start(monkeypatch):
     assert cost(model := narrow_valley()) == np.inf and model.x.value == 1e-5
 
 
-def test_second_look(monkeypatch):
+@pytest.mark.parametrize(("stage", "other"), permutations(["second_look", "better_neighbours"]))
+def test_two_ways_out_of_a_branch_that_was_closed_wrongly(monkeypatch, stage, other):
     model, best = shortlist(51)
     copy = model.clone()
+    monkeypatch.setattr(integers, other, lambda *_: [])
     assert cost(model) == pytest.approx(best)
-    monkeypatch.setattr(integers, "second_look", lambda *_: [])
+    monkeypatch.setattr(integers, stage, lambda *_: [])
     assert cost(copy) > best + 0.1

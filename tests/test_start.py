@@ -59,11 +59,9 @@ def test_a_sample_takes_the_long_steps_of_a_calibration_too(rows_multiplied):
 
 @pytest.mark.parametrize("first", [0.1, 1e-12])
 def test_a_path_goes_on_from_its_neighbour_to_the_same_optimum(rows_multiplied, first):
-    X, y, group = biased(rows=20_000, width=8)
-    problem = elc.Problem(
-        X, y, sensitive_features=group, constraints=elc.EmpiricalLikelihood(first, score="probability")
-    )
-    neighbour, problem = problem.solve(), problem.with_constraints(PROBABILITIES)
+    X, y, group = biased(rows=20_000, width=16)
+    problem = elc.Problem(X, y, sensitive_features=group, constraints=PROBABILITIES)
+    neighbour = problem.with_constraints(elc.EmpiricalLikelihood(first, score="probability")).solve()
     rows_multiplied["left_times"].clear()
     warm = problem.solve(start=neighbour)
     assert first < 0.1 or len(rows_multiplied["left_times"]) == warm.iterations  # none at the start

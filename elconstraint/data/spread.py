@@ -105,14 +105,14 @@ def measure_columns(matrices: Blocks[Any], weights: Blocks[Array | None], rows: 
     """
     chosen = choose_rows(matrices, rows)
 
-    def survey(matrix: Any, mass: Array | None) -> tuple[Array, int, list[Distribution]]:
+    def sample_columns(matrix: Any, mass: Array | None) -> tuple[Array, int, list[Distribution]]:
         totals = _totals(matrix, mass)
         if chosen:
             at = chosen(matrix)
             matrix, mass = matrix[at], None if mass is None else mass[at]
         return totals, matrix.shape[0], list(column_distributions(matrix, mass))
 
-    totals, sizes, blocks = zip(*matrices.collect(survey, weights), strict=True)
+    totals, sizes, blocks = zip(*matrices.collect(sample_columns, weights), strict=True)
     sums, masses, gaps, infinite = np.sum(totals, axis=0)
     spreads = [_spread(pool(parts), sum(sizes)) for parts in zip(*blocks, strict=True)]
     means = sums / np.where(masses > 0, masses, 1)
