@@ -135,6 +135,26 @@ def test_repeats_are_found_in_features_beyond_memory(streamed):
     assert problem.data.repeats == {"flag": "group"}
 
 
+def test_what_the_kept_sample_misses_does_not_mislead(streamed):
+    table = many_rows(5000)
+    patchy = streamed(table.assign(copy=table["group"].mask(table.index % 1251 % 10 == 0)))[0]
+    assert elc.Problem(patchy, "y", sensitive_features="group").data.repeats == {"copy": "group"}
+    income = (60_000 + 9_000 * table["x0"]).astype(int).mask(table.index % 1251 == 7, 1_234_567)  # it shows the mark
+    as_text = streamed(table.drop(columns="group").assign(income=income.map("{:,}".format)))[0]
+    problem = elc.Problem(as_text, "y", sensitive_features="income", continuous="income", bands={"income": [60_000]})
+    assert problem.solve().ok
+
+
+def test_a_proxy_in_memory_beside_streamed_features(streamed):
+    table = many_rows(5000)
+    chance = 0.2 + 0.6 * table.pop("group").to_numpy()
+    ours, local = (
+        elc.Problem(each, "y", sensitive_features=elc.Proxy({"a": chance, "b": 1 - chance})).solve()
+        for each in (streamed(table)[0], table)
+    )
+    assert ours.ok and ours.loss == pytest.approx(local.loss, abs=1e-5)
+
+
 def test_bad_rows_on_a_worker_are_named(client, table):
     with pytest.raises(elc.InputError, match="'c'.*infinite value in row 2000"):
         elc.Problem(uneven(table.assign(c=table.c.mask(table.index == 2000, np.inf))), "y", sensitive_features="group")

@@ -16,7 +16,7 @@ R = TypeVar("R")
 
 BLOCK_ROWS = 32_768  # a few vectors of this length stay in a core's cache
 FACTORS = 16  # that `sum_of_logs` multiplies
-SPARSEST = 20  # a sample takes at least one row in so many
+SPARSEST = 20  # the largest step of a thinning. Streamed blocks have this one at hand
 
 
 class Blocks(Generic[B]):
@@ -86,7 +86,9 @@ def take(block: Any, rows: slice | Array) -> Any:
 
 def every(block: Any, step: int) -> Any:
     """A copy of every step-th row. A view would keep the whole block alive."""
-    first = block[0] if isinstance(block, tuple) else block
+    first = block
+    while isinstance(first, tuple):
+        first = first[0]
     return take(block, np.arange(0, first.rows if hasattr(first, "rows") else first.shape[-1], step))
 
 

@@ -79,7 +79,7 @@ class LikelihoodSums:
     def first(self, rows: MomentRows, point: BlockMargins, r: Array, lam: Array) -> FirstDerivatives:
         """A row adds 2·log and g·d₁. Their slopes are 2b·d₁ and a·d₁ + g·b·d₂ in r, and 2g·d₁ and gg'·d₂ in λ."""
         a, g = rows.columns, self._residuals(rows, r)
-        if not lam.any():  # as in all long steps, where the following comes to less
+        if not lam.any():  # as in all long steps: the logarithm is 0, d₁ = 1 and d₂ = −1
             counted = weighted(g, rows.counts)
             equation, slopes = counted.sum(axis=1), np.vstack([np.zeros_like(r), weighted(a, rows.counts)])
             return FirstDerivatives(np.append(0, equation), slopes, np.vstack([2 * equation, -inner(counted, g)]))
@@ -146,16 +146,16 @@ class Term:
         return getattr(self.function, "offset", None)
 
     def thinned(self, step: int) -> "Term":
-        return replace(self, rows=self.rows.map(_thinned, step).keep())
+        return replace(self, rows=self.rows.map(_standing_for_all, step).keep())
 
 
 def are_like(some: Sequence[Term], others: Sequence[Term]) -> bool:
-    """Whether they differ at most in their offsets."""
+    """Whether they are the same kinds of sum, of the same scores and rows. The rows settle all else but offsets."""
     first, second = ([(t.rows, type(t.function), t.function.score) for t in terms] for terms in (some, others))
     return first == second
 
 
-def _thinned(rows: MomentRows, step: int) -> MomentRows:
+def _standing_for_all(rows: MomentRows, step: int) -> MomentRows:
     """Every step-th row, standing for the rows left out."""
     kept = every(rows, step)
     return kept._replace(counts=weighted(np.full(kept.columns.shape[1], float(step)), kept.counts))

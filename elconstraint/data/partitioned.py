@@ -11,7 +11,7 @@ from dask.sizeof import sizeof
 
 from ..base.blocks import BLOCK_ROWS, SPARSEST, B, Blocks, R, add, every
 from ..base.errors import InputError
-from .frames import is_dask
+from .frames import as_frame, is_dask
 from .matrix import Matrix
 from .missing import Missing, missing_by_column
 from .table import Table, check_same_rows
@@ -120,6 +120,7 @@ def _cut(data: Any, role: str, lengths: list[int]) -> list[Any]:
         raise InputError(f"{role} has {rows:,} rows and the other inputs have {sum(lengths):,}.")
     if is_dask(data):
         return _partitions(data.rechunk({0: tuple(lengths)}))
+    data = as_frame(data)
     whole = data.iloc if hasattr(data, "iloc") else data
     return [
         dask.delayed(whole[end - n : end], traverse=False) for n, end in zip(lengths, accumulate(lengths), strict=True)

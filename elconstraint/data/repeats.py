@@ -44,14 +44,18 @@ def find_repeats(
     columns = population.columns if names and not aware else []
     each = math.ceil(DRAWN / len(tables.items))
 
-    def survey(table: Table, source: Table, people: People) -> tuple[dict[str, dict[Any, int]], list[_Drawn]]:
-        drawn = [_draw(table, names, source, people, column, each) for column in columns]
+    def beside_quantities(people: People, source: Table) -> tuple[Any, ...]:
+        return people, tuple(tuple(_quantities(source, column)) for column in columns)
+
+    def survey(table: Table, beside: Any) -> tuple[dict[str, dict[Any, int]], list[_Drawn]]:
+        people, quantities = beside
+        drawn = [_draw(table, names, people, *pair, each) for pair in zip(columns, quantities, strict=True)]
         return _pairs_with_label(table, suspects, people, classify), drawn
 
-    rows = tables, sources, population.people
-    thinned = _thinned(*rows, columns) if tables.is_streamed else None
-    surveyed, *others = thinned or rows
-    by_block, drawn = zip(*surveyed.collect(survey, *others), strict=True)
+    surveyed, beside = tables, population.people.map(beside_quantities, sources)
+    if thinned := tables.is_streamed and _has_enough_when_thinned(population.people, columns):  # it saves a pass
+        surveyed, beside = tables.thinned(SPARSEST), beside.thinned(SPARSEST)
+    by_block, drawn = zip(*surveyed.collect(survey, beside), strict=True)
     pairs = Blocks(by_block).sum(lambda found: found)
     if thinned and (left := [name for name, found in pairs.items() if None not in found]):
         pairs = tables.sum(_pairs_with_label, left, population.people, classify)
@@ -79,20 +83,14 @@ def find_repeats(
     return repeats
 
 
-def _thinned(
-    tables: Blocks[Table], sources: Blocks[Table], people: Blocks[People], columns: Sequence[SensitiveColumn]
-) -> tuple[Blocks[Table], Blocks[Table], Blocks[People]] | None:
-    """A sample that saves a pass over X, if it has enough rows of every group."""
-
+def _has_enough_when_thinned(people: Blocks[People], columns: Sequence[SensitiveColumn]) -> bool:
     def sizes(block: People, column: SensitiveColumn) -> Array:
         if not _has_groups(column):
             return np.array([len(block.position)])
         return np.bincount(block.sensitive[column.name] + 1, minlength=len(column.groups) + 1)[1:]
 
     few = people.thinned(SPARSEST)
-    if any(few.sum(sizes, column).min() < DRAWN for column in columns):
-        return None
-    return tables.thinned(SPARSEST), sources.thinned(SPARSEST), few
+    return all(few.sum(sizes, column).min() >= DRAWN for column in columns)
 
 
 def _has_groups(column: SensitiveColumn) -> bool:
@@ -116,8 +114,10 @@ def _values(table: Table, name: str, rows: Array | slice = slice(None)) -> Array
     return np.array(hashes, dtype=float)[position]
 
 
-def _draw(table: Table, names: list[str], source: Table, people: People, column: SensitiveColumn, each: int) -> _Drawn:
-    values, quantities = people.sensitive[column.name], _quantities(source, column)
+def _draw(
+    table: Table, names: list[str], people: People, column: SensitiveColumn, quantities: Sequence[Array], each: int
+) -> _Drawn:
+    values = people.sensitive[column.name]
     groups = values if _has_groups(column) else np.zeros(table.rows, np.int8)
     rows = _some_of_each(groups, len(column.groups) if _has_groups(column) else 1, each)
     rows = np.union1d(rows, np.array([end(q) for q in quantities for end in (np.argmin, np.argmax)], dtype=int))
@@ -153,15 +153,17 @@ def _joined(parts: Sequence[_Drawn], names: list[str]) -> tuple[_Drawn, list[str
 
 
 def _steady_in_groups(sample: _Drawn, names: list[str]) -> list[str]:
-    """The columns that mostly hold one value in each group, and not the same in all."""
+    """The columns that mostly hold one value in each group, and not the same in all. Gaps may hide the latter."""
     usual, strays = [], np.zeros(len(names))
     for group in np.unique(sample.groups):
         own = np.sort(sample.features[sample.groups == group], axis=0)  # NaN sorts last
         present = np.count_nonzero(~np.isnan(own), axis=0)
         usual.append(own[present // 2, np.arange(len(names))])
         strays += present - np.count_nonzero(own == usual[-1], axis=0)
-    varies = np.fmax.reduce(usual) > np.fmin.reduce(usual) if usual else False
-    return [names[j] for j in np.flatnonzero(varies & (strays <= 0.1 * len(sample.groups)))]
+    if not usual:
+        return []
+    may_vary = (np.fmax.reduce(usual) > np.fmin.reduce(usual)) | np.isnan(usual).all(axis=0)
+    return [names[j] for j in np.flatnonzero(may_vary & (strays <= 0.1 * len(sample.groups)))]
 
 
 def _in_one_group_each(sample: _Drawn, names: list[str]) -> list[str]:

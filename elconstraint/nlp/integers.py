@@ -8,9 +8,9 @@
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
-from itertools import combinations_with_replacement, islice, takewhile
+from itertools import combinations_with_replacement, islice, product, takewhile
 from typing import Any
 
 import numpy as np
@@ -85,22 +85,29 @@ def second_look(
 
 def better_neighbours(problem: Scaled, engine: Ipopt, best: Array, rounded: Array, trace: list[Step]) -> list[Array]:
     """A feasible point that is better than `best`, if steps of one in up to two variables lead to any."""
-    units = np.eye(len(best))[problem.functions.integer]
-    moves = np.unique([a + b for a, b in combinations_with_replacement([0 * best, *units, *-units], 2)], axis=0)
-    search, found, centres = Search(problem, engine), [best], [rounded, best]
+    whole, search = problem.functions.integer, Search(problem, engine)
+    units = np.eye(whole.sum())
+    moves = np.unique([a + b for a, b in combinations_with_replacement([0 * units[0], *units, *-units], 2)], axis=0)
 
-    def in_time(points: Array) -> Iterator[Array]:
-        return takewhile(lambda _: time.monotonic() < engine.deadline, points)
+    def points(steps: Iterable[tuple[Array, Array]]) -> Iterator[Array]:
+        for centre, move in takewhile(lambda _: time.monotonic() < engine.deadline, steps):
+            x = centre.copy()
+            x[whole] += move
+            yield x
 
+    def cost(x: Array) -> float:
+        return problem.objective(x) if np.abs(x - x.clip(*problem.bounds)).max() < FEASIBLE else np.inf
+
+    centres, gains = [rounded, best], 0
     while centres:
-        near = np.vstack([centre + moves for centre in centres])
-        near = near[np.abs(near - near.clip(*problem.bounds)).max(axis=1) < FEASIBLE]
-        costs = np.array([problem.objective(x) for x in in_time(near)])
-        better = np.argsort(costs)[: np.count_nonzero(costs < problem.objective(found[-1]) - FEASIBLE)]
-        centres = [*islice((x for x, is_feasible in map(search.completed, in_time(near[better])) if is_feasible), 1)]
-        found += centres
-    trace.append(Step("neighbours", len(found) - 1))
-    return found[1:][-1:]
+        steps = list(product(centres, moves))
+        costs = np.array([cost(x) for x in points(steps)])
+        cheaper = np.argsort(costs)[: np.count_nonzero(costs < problem.objective(best) - FEASIBLE)]
+        completed = map(search.completed, points(steps[at] for at in cheaper))
+        if centres := [*islice((x for x, is_feasible in completed if is_feasible), 1)]:
+            best, gains = centres[0], gains + 1
+    trace.append(Step("neighbours", gains))
+    return [best] if gains else []
 
 
 def _with_integers_fixed(problem: Scaled, engine: Ipopt, x: Array, trace: list[Step]) -> Run | None:

@@ -35,7 +35,7 @@ class SumsAtPoint(NamedTuple):
     pieces: list[TermAtPoint]
     values: Array
     jacobian: Array  # outputs × (β, then each term's λ)
-    products: Array  # v'X, from which the Jacobian in β is made
+    products: Array  # v'X, from which the Jacobian in β is made. `StreamedSums` may have it for a nearby v
 
     @property
     def statistic(self) -> float:

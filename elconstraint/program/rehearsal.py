@@ -6,7 +6,7 @@ from ..base.blocks import Array
 from ..constraints.conditions import Condition
 from .descent import Descent
 from .description import Program
-from .sample import ThinnedRows
+from .sample import SampleSteps
 from .start import advance, prepared
 from .streamed import StreamedSums
 
@@ -24,7 +24,7 @@ class Rehearsal:
         """Nearly the optimum under `conditions`, or None if the steps fail or end above the objective `ceiling`."""
         program, kept = self.program.under(*conditions), self.program.work.descended
         descent, trace = prepared(program, self.beta, self.deadline)
-        sample = ThinnedRows(program, self.deadline)
+        sample = SampleSteps(program, self.deadline)
         if self._is_free and sample.thinning > 1:
             descent, self._is_free = Descent(program, self.deadline, sample.leap(descent.state)), False
         ended = advance(descent, trace, "descent", is_trial=True)

@@ -15,8 +15,8 @@ LENDING_ROWS = 10  # of a sample in each column, for its Hessian to stand for al
 FINER = 10  # than the sampling error, for two answers whose errors are to cancel
 
 
-class ThinnedRows:
-    """Every so-manyth row. Where rows are few there is none, and `thinning` is 1."""
+class SampleSteps:
+    """On every so-manyth row. Where rows are too few for a sample, `thinning` is 1."""
 
     def __init__(self, program: Program, deadline: float) -> None:
         self.program, self.deadline = program, deadline

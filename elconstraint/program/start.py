@@ -24,7 +24,7 @@ from .descent import STEPS, Descent, State, by_condition
 from .description import Program
 from .outcome import Step
 from .reweighting import reweighted
-from .sample import ThinnedRows
+from .sample import SampleSteps
 
 NEAR = 0.3  # how far T may be from its bound, as a share of it, for Wald's statistic to have stood for it
 NEIGHBOUR = 10  # by how much a start's T may exceed the bound for its λ to be used
@@ -72,7 +72,7 @@ def prepared(program: Program, beta: Array | None, deadline: float) -> tuple[Des
     """Steps that are ready to run on all rows: from `beta`, or else from a sample's answer or the constant model."""
     if beta is not None:
         return Descent(program, deadline, _resumed(program, program.design.shifted(beta))), []
-    sample = ThinnedRows(program, deadline)
+    sample = SampleSteps(program, deadline)
     if sample.thinning == 1:
         return Descent(program, deadline), []
     state, step = sample.solve()
@@ -105,7 +105,7 @@ def advance(descent: Descent, trace: list[Step], stage: str, is_trial: bool = Fa
     """
     tolerance, curvature = rough_tolerance(descent.program), descent.state.curvature
     if is_trial and len(descent.state.nu) <= 1 and curvature and isinstance(curvature.base, Dense):
-        tolerance = max(tolerance, 2 * ThinnedRows(descent.program, descent.deadline).error)
+        tolerance = max(tolerance, 2 * SampleSteps(descent.program, descent.deadline).error)
     ended = descent.run(tolerance, STEPS)
     trace.append(descent.step(stage, ended))
     if ended.is_solved:

@@ -1,8 +1,9 @@
 """Sums on many rows whose features are read again for each pass, at one pass for each β.
 
 Margins and gradients would take a pass each, since the gradients need the scores' mean. But a mean or an offset enters
-them only through λ'g, and λ shrinks with the rows. So the last β's mean will do, and a new offset needs no pass at
-all. The values come from the margins alone, and stay exact.
+them only through λ'g, and λ shrinks with the rows. So the last β's mean will do, unless a rare group's λ is large. An
+offset moves by some standard errors, and so λ'g by about 1 / rows: that needs no pass at all. The values come from the
+margins alone, and stay exact.
 """
 
 from operator import itemgetter
@@ -22,15 +23,15 @@ class StreamedSums(TermSums):
     def _sum(
         self, beta: Array, pieces: list[TermAtPoint], known: SumsAtPoint | None
     ) -> tuple[list[TermAtPoint], Parts, Array]:
-        last = self.work.last
         if known:
             guessed, products = known.pieces, known.products
-        elif last and last[0] == beta.tobytes():
+        elif self.work.at_hand(beta):
             return super()._sum(beta, pieces, known)
         else:
-            guessed = self._centred(last[1], pieces) if last else pieces
+            guessed = self._centred(last, pieces) if (last := self.work.at_hand()) else pieces
             both = self.work.matrix.map(_margins_and_products, beta, guessed, self.rough, *self._rows).keep()
-            self.work.last, products = (beta.tobytes(), both.map(itemgetter(0)).keep()), both.sum(itemgetter(1))
+            self.work.remember(beta, both.map(itemgetter(0)))
+            products = both.sum(itemgetter(1))
         points = self.work.points(beta)
         pieces = self._centred(points, pieces)
         for piece, guess, rows in zip(pieces, guessed, self._rows, strict=True):

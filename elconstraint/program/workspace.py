@@ -48,17 +48,24 @@ class Workspace:
 
     def __init__(self, matrix: Blocks[Matrix]) -> None:
         self.matrix, self.grams = matrix, matrix.map(GramCache)
-        self.last: tuple[bytes, Blocks[BlockMargins]] | None = None
+        self._last: tuple[bytes, Blocks[BlockMargins]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workspace, (self.matrix,)
 
     def points(self, beta: Array) -> Blocks[BlockMargins]:
         """The margins. Those of the last β are kept, which saves a pass over the features."""
-        last = self.last
-        if last is None or last[0] != beta.tobytes():
-            last = self.last = beta.tobytes(), self.matrix.map(_point, beta).keep()
-        return last[1]
+        return self.at_hand(beta) or self.remember(beta, self.matrix.map(_point, beta))
+
+    def at_hand(self, beta: Array | None = None) -> Blocks[BlockMargins] | None:
+        """The margins that are kept: those of `beta`, or of any."""
+        last = self._last
+        return last[1] if last and (beta is None or last[0] == beta.tobytes()) else None
+
+    def remember(self, beta: Array, points: Blocks[BlockMargins]) -> Blocks[BlockMargins]:
+        points = points.keep()
+        self._last = beta.tobytes(), points
+        return points
 
     def scores(self, beta: Array, score: Score) -> Blocks[Array]:
         return self.points(beta).map(BlockMargins.score, score)
