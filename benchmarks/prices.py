@@ -26,7 +26,7 @@ def main():
         "Adult by race": (X.drop(columns="race").assign(sex=sex), y, X["race"]),
         "5,000 generated rows, two groups": inputs.many_groups(5000, 2),
     }.items():
-        problem, df = elc.Problem(features, labels, sensitive_features=groups), len(set(groups)) - 1
+        problem, df = elc.Problem(features, labels, sensitive_features=groups), len(np.unique(groups)) - 1
         levels = [
             (elc.TargetGap, 0.02, 0.08),
             (elc.TargetRatio, 0.9, 0.7),
